@@ -1,0 +1,85 @@
+# `make help` lists the targets.
+
+BUILD ?= build
+# The processor to build for. Empty, or a level such as x86-64-v3, gives a portable program.
+ARCH ?= native
+CFLAGS ?= -O3 -g
+PACKAGES := openblas libcyaml yaml-0.1 libcjson zlib stb
+
+# Never -ffast-math: it makes isfinite(NaN) true. These flags only let loops become vectors.
+MATH_FLAGS := -fno-math-errno -fno-trapping-math -ffp-contract=fast
+ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+ARCH_FLAGS := $(if $(ARCH),-march=$(ARCH)) -mprefer-vector-width=512
+else
+ARCH_FLAGS := $(if $(ARCH),$(if $(filter armv%,$(ARCH)),-march,-mcpu)=$(ARCH))
+endif
+INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+LANGUAGE := -std=c11 -D_GNU_SOURCE $(INCLUDES)
+COMPILE := $(CC) $(LANGUAGE) -Wall -Wextra $(MATH_FLAGS) $(ARCH_FLAGS) -pthread $(CFLAGS)
+LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lm -ldl $(LDFLAGS)
+
+MODELS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard models/*/*.c)))))
+LOADERS := $(sort $(basename $(notdir $(wildcard dataloaders/*.c))) \
+                  $(notdir $(patsubst %/,%,$(dir $(wildcard dataloaders/*/*.c)))))
+SOURCES := $(sort $(wildcard base/*/*.c base/*/*/*.c models/*/*.c dataloaders/*.c dataloaders/*/*.c))
+MAIN := $(BUILD)/obj/base/commands/main.o
+OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/obj/%.o)) $(BUILD)/registry.o
+
+ifeq ($(filter -j%,$(MAKEFLAGS))$(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 2)
+endif
+MAKEFLAGS += --no-print-directory
+# `make V=1` shows the commands.
+Q := $(if $(V),,@)
+
+.PHONY: all run setup clean help libraries FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/trellis ## build build/trellis
+
+run: setup ## install what is missing, build, then search, retrain and predict on built-in data
+	@$(MAKE) all
+	@TRELLIS=$(BUILD)/trellis scripts/demo.sh
+
+setup: ## install the system packages that are missing
+	@scripts/setup.sh
+
+clean: ## remove what was built; runs and data stay
+	rm -rf $(BUILD)
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk -F'|' '{ printf "  make %-14s %s\n", $$1, $$2 }'
+	@echo 'Variables: ARCH= for a portable build, CC, CFLAGS, BUILD, V=1'
+
+libraries:
+	@pkg-config --exists $(PACKAGES) 2>/dev/null || \
+		{ echo 'Some libraries are missing: `make setup` installs or lists them.' >&2; exit 1; }
+
+# Linked aside and moved, so that a run that is starting never sees half a program.
+$(BUILD)/trellis: $(MAIN) $(OBJECTS)
+	$(Q)$(COMPILE) -o $@.new $^ $(LIBS) && mv $@.new $@
+	@echo "Built $@ for $(or $(ARCH),any processor of this family), with models: $(MODELS)"
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/registry.o: $(BUILD)/registry.c $(BUILD)/flags
+	$(Q)$(COMPILE) -MMD -MP -c $< -o $@
+
+# These two are rewritten only when they change, so that nothing is rebuilt for nothing.
+update = { cmp -s $@.$$$$ $@ && rm $@.$$$$ || mv $@.$$$$ $@; }
+
+$(BUILD)/registry.c: FORCE
+	@mkdir -p $(@D)
+	@scripts/registry.sh "$(MODELS)" "$(LOADERS)" "$(SOURCES)" >$@.$$$$ && $(update)
+
+# With what `native` means here, since a checkout may be shared between machines.
+$(BUILD)/flags: FORCE | libraries
+	@mkdir -p $(@D)
+	@{ echo '$(COMPILE) $(LIBS)'; $(CC) $(ARCH_FLAGS) -dM -E - </dev/null | sort | cksum; } >$@.$$$$ && $(update)
+
+-include $(OBJECTS:.o=.d) $(MAIN:.o=.d)
+-include tests/tests.mk

@@ -1,0 +1,43 @@
+/* Declaring a model's weights. A builder is a place in the model's tree of names. */
+#pragma once
+
+#include "base/autograd/tensor.h"
+
+typedef struct Builder Builder;
+
+typedef enum { NN_INIT_DEFAULT, NN_INIT_CONSTANT, NN_INIT_UNIFORM, NN_INIT_NORMAL } InitKind;
+
+/* First values. They depend on the seed and the weight's name, not on the order of building. */
+typedef struct {
+    InitKind kind;
+    float center, scale;
+} Init;
+
+#define NN_CONSTANT(value) ((Init){NN_INIT_CONSTANT, (value), 0})
+#define NN_UNIFORM(limit) ((Init){NN_INIT_UNIFORM, 0, (limit)})
+#define NN_NORMAL(deviation) ((Init){NN_INIT_NORMAL, 0, (deviation)})
+
+/* Names made through the child start with "NAME.". */
+NN_PRINTF(2) Builder *nn_child(Builder *b, const char *format, ...);
+/* The default is uniform within one over the root of the elements in a row. */
+Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init);
+
+/* What a recurrent model carries from one batch to the next: `width` floats a lane, zero at first.
+ * It belongs to the stream of batches; see nn_state and nn_carry. */
+typedef struct {
+    int index;
+} State;
+
+State nn_new_state(Builder *b, const char *name, int width);
+
+/* Where the model's `save` slot put its files, if weights are going to be loaded or resumed;
+ * NULL if they start fresh. */
+const char *nn_saved_directory(const Builder *b);
+/* The value that an option had when they were saved, or NULL. */
+const char *nn_saved_option(const Builder *b, const char *name);
+/* Changes an option, as if the user had, so that the run's record says what was really built. */
+void nn_override_option(Builder *b, const char *name, const char *value);
+/* Describes what shapes the network besides options and data. Resuming checks that it is the same. */
+void nn_identify(Builder *b, const char *description);
+/* The model as built can be trained and scored, but not asked for predictions. */
+void nn_refuse_predictions(Builder *b, const char *reason);

@@ -1,0 +1,105 @@
+/* The state behind tensor handles: a device, its pool, the weights and the tape. Each thread has
+ * one current graph, which is why ops take no context. For the framework only. */
+#pragma once
+
+#include "base/autograd/pool.h"
+#include "base/autograd/tape.h"
+
+/* Memory from the pool that a delayed product may still need after its tensor has gone. */
+typedef struct {
+    float *memory;
+    int holds;
+    bool expired;
+} Lease;
+
+typedef struct Slot Slot;
+
+struct Slot {
+    uint32_t serial; /* 0 once released */
+    DataType type;
+    Shape shape;
+    int64_t count;
+    int id_limit; /* ids are below this */
+    bool needs_grad, is_workspace;
+    Slot *owner; /* of the memory: the slot itself, unless it is a view */
+    int64_t offset;
+
+    /* An owner's */
+    Lease data, grad;
+    Span packed[2];  /* by whether it is used transposed */
+    int delayed;     /* products that have yet to add to its gradient */
+    char *name;      /* a weight's; weights outlive passes */
+};
+
+/* Slots lie in blocks, so that their addresses hold. */
+typedef struct {
+    NN_ARRAY(Slot *) blocks;
+    uint32_t count;
+} Slots;
+
+typedef struct {
+    const char *name;
+    Backward *backward;
+    size_t saved_at;
+    uint32_t first_slot, end_slot;
+} Node;
+
+/* weight's gradient += transpose(y's gradient) * x */
+typedef struct {
+    Tensor weight;
+    Slot *x, *y;
+} DelayedProduct;
+
+typedef struct {
+    uint64_t site;
+    uint64_t uses;
+} SiteUse;
+
+typedef struct {
+    Device *device;
+    Pool pool;
+    Slots weights, temporaries;
+    uint32_t last_serial;
+
+    PassMode mode;
+    int64_t first_node; /* of the innermost pass */
+    NN_ARRAY(Node) tape;
+    char *saved;
+    size_t saved_size, saved_capacity;
+    Node op; /* the one being run */
+    bool op_needs_grad;
+    NN_ARRAY(DelayedProduct) delayed;
+
+    uint64_t seed, step_key;
+    NN_ARRAY(SiteUse) sites;
+} Graph;
+
+enum { NN_WEIGHT_BIT = 1 << 30 };
+
+/* Makes the new graph current. It does not own the device. */
+Graph *nn_new_graph(Device *device, uint64_t seed);
+void nn_free_graph(Graph *graph);
+Graph *nn_graph(void);
+void nn_use_graph(Graph *graph);
+
+/* Random numbers from here on depend on the seed, these two values and the site alone. */
+void nn_restart_random(uint64_t purpose, uint64_t step);
+
+/* NULL, with an error, if the handle is empty or stale. */
+Slot *nn_slot(Tensor x);
+Slot *nn_slot_at(const Slots *slots, uint32_t index);
+/* A slot without memory; NULL after an error. */
+Slot *nn_new_slot(Slots *slots, DataType type, Shape shape, Tensor *handle);
+/* A temporary with undefined contents. */
+Tensor nn_new_tensor(DataType type, Shape shape);
+size_t nn_slot_bytes(const Slot *slot);
+void nn_release_slot(Slot *slot);
+void nn_expire(const Slot *owner, Lease *lease);
+void nn_drop_packed(Slot *owner, bool transposed);
+
+/* Runs the delayed products of one owner, or of all if it is NULL. */
+void nn_finish_products(const Slot *owner);
+
+/* Zeroed device memory that outlives steps; NULL after an error. */
+float *nn_device_floats(int64_t count);
+void nn_release_floats(float *memory, int64_t count);

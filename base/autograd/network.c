@@ -1,0 +1,155 @@
+#include "base/autograd/network.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/autograd/graph.h"
+#include "base/core/random.h"
+#include "base/kernels/basic.h"
+
+struct Builder {
+    Network *network;
+    char *prefix;
+};
+
+static Builder *new_builder(Network *network, char *prefix)
+{
+    Builder *b = nn_alloc(1, sizeof *b);
+    *b = (Builder){network, prefix};
+    NN_PUSH(network->builders, b);
+    return b;
+}
+
+Builder *nn_root_builder(Network *network)
+{
+    return new_builder(network, nn_copy_text(""));
+}
+
+Builder *nn_child(Builder *b, const char *format, ...)
+{
+    char name[256];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(name, sizeof name, format, args);
+    va_end(args);
+    return new_builder(b->network, nn_format("%s%s.", b->prefix, name));
+}
+
+Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init)
+{
+    if (!nn_ok())
+        return NN_NONE;
+    Tensor weight;
+    Slot *slot = nn_new_slot(&nn_graph()->weights, NN_F32, shape, &weight);
+    if (!slot) {
+        nn_fail_in("weight %s%s", b->prefix, name);
+        return NN_NONE;
+    }
+    slot->name = nn_format("%s%s", b->prefix, name);
+    slot->needs_grad = true;
+    for (int64_t i = 0; i < b->network->weights.count; i++)
+        if (strcmp(b->network->weights.items[i].name, slot->name) == 0)
+            nn_fail("two weights are named %s", slot->name);
+    if (init.kind == NN_INIT_DEFAULT) {
+        int64_t row = shape.rank > 1 ? slot->count / shape.dim[0] : slot->count;
+        init = NN_UNIFORM(1 / sqrtf((float)row));
+    }
+    NN_PUSH(b->network->weights, (Weight){slot->name, weight, init});
+    return weight;
+}
+
+State nn_new_state(Builder *b, const char *name, int width)
+{
+    Network *network = b->network;
+    if (width < 1 || network->state_count == NN_MAX_STATES) {
+        nn_fail("state %s%s: a model can carry %d states, each at least 1 wide", b->prefix, name,
+                NN_MAX_STATES);
+        return (State){0};
+    }
+    network->states[network->state_count] = (StateSpec){nn_format("%s%s", b->prefix, name), width};
+    return (State){network->state_count++};
+}
+
+const char *nn_saved_directory(const Builder *b)
+{
+    return b->network->saved_directory;
+}
+
+const char *nn_saved_option(const Builder *b, const char *name)
+{
+    const Settings *saved = b->network->saved_options;
+    return saved ? nn_setting_text(saved, name, NULL) : NULL;
+}
+
+void nn_override_option(Builder *b, const char *name, const char *value)
+{
+    if (b->network->config)
+        nn_set_option(b->network->config, name, value);
+}
+
+void nn_identify(Builder *b, const char *description)
+{
+    Buffer *identity = &b->network->identity;
+    nn_appendf(identity, "%s%s", identity->size ? "; " : "", description);
+}
+
+void nn_refuse_predictions(Builder *b, const char *reason)
+{
+    b->network->why_no_predictions = reason;
+}
+
+bool nn_allocate_weights(Network *network)
+{
+    Graph *graph = nn_graph();
+    for (int64_t i = 0; nn_ok() && i < network->weights.count; i++) {
+        const Weight *weight = &network->weights.items[i];
+        Slot *slot = nn_slot(weight->tensor);
+        slot->data.memory = graph->device->allocate(graph->device, nn_slot_bytes(slot));
+        const Kernel *fill = weight->init.kind == NN_INIT_UNIFORM  ? &nn_fill_uniform_kernel
+                             : weight->init.kind == NN_INIT_NORMAL ? &nn_fill_normal_kernel
+                                                                   : &nn_fill_kernel;
+        FillArgs args = {slot->data.memory, weight->init.center, weight->init.scale,
+                         nn_mix_text(graph->seed, weight->name)};
+        nn_launch(fill, &args, nn_flat_grid(weight->tensor));
+    }
+    return nn_ok();
+}
+
+void nn_free_network(Network *network)
+{
+    for (int64_t i = 0; i < network->builders.count; i++) {
+        free(network->builders.items[i]->prefix);
+        free(network->builders.items[i]);
+    }
+    for (int i = 0; i < network->state_count; i++)
+        free(network->states[i].name);
+    nn_buffer_free(&network->identity);
+    free(network->builders.items);
+    free(network->weights.items);
+    *network = (Network){0};
+}
+
+int64_t nn_parameter_count(const Network *network)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < network->weights.count; i++)
+        count += nn_count(network->weights.items[i].tensor);
+    return count;
+}
+
+float *nn_weight_grad(Tensor weight)
+{
+    return nn_slot(weight)->grad.memory;
+}
+
+void nn_drop_weight_grad(Tensor weight)
+{
+    Slot *slot = nn_slot(weight);
+    nn_expire(slot, &slot->grad);
+}
+
+void nn_weight_changed(Tensor weight)
+{
+    nn_drop_packed(nn_slot(weight), false);
+    nn_drop_packed(nn_slot(weight), true);
+}

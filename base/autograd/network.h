@@ -1,0 +1,44 @@
+/* What a model's `build` leaves behind: its weights and carried states. For the framework only. */
+#pragma once
+
+#include "base/autograd/builder.h"
+#include "base/core/config.h"
+
+enum { NN_MAX_STATES = 16 };
+
+typedef struct {
+    const char *name;
+    Tensor tensor;
+    Init init;
+} Weight;
+
+typedef struct {
+    char *name;
+    int width;
+} StateSpec;
+
+typedef struct {
+    NN_ARRAY(Weight) weights;
+    StateSpec states[NN_MAX_STATES];
+    int state_count;
+    NN_ARRAY(Builder *) builders;
+    Buffer identity;
+    const char *why_no_predictions;
+
+    /* What builders answer with; any may be NULL. */
+    Config *config;
+    const char *saved_directory;
+    const Settings *saved_options;
+} Network;
+
+/* Building only declares. The weights get their memory and first values here. */
+Builder *nn_root_builder(Network *network);
+bool nn_allocate_weights(Network *network);
+void nn_free_network(Network *network);
+int64_t nn_parameter_count(const Network *network);
+
+/* The gradient that has been added up, or NULL if nothing has touched the weight. */
+float *nn_weight_grad(Tensor weight);
+void nn_drop_weight_grad(Tensor weight);
+/* Must follow any write to a weight's memory. */
+void nn_weight_changed(Tensor weight);

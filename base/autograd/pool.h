@@ -1,0 +1,29 @@
+/* Device memory for what comes and goes within a step. The pool takes large chunks from the
+ * device and keeps them, so a warm step allocates nothing. It hands out the lowest hole that
+ * fits: the same sequence of requests gets the same addresses, and recently used ones. */
+#pragma once
+
+#include "base/core/memory.h"
+#include "base/device/device.h"
+
+typedef struct {
+    char *start;
+    size_t size;
+} Span;
+
+typedef struct {
+    Span whole;
+    NN_ARRAY(Span) holes; /* by address; no two touch */
+} Chunk;
+
+typedef struct {
+    Device *device;
+    NN_ARRAY(Chunk) chunks;
+    size_t reserved, used;
+} Pool;
+
+/* NULL, with an error, if the device has no room. */
+void *nn_pool_take(Pool *pool, size_t size);
+/* `size` is what was asked for. NULL is ignored. */
+void nn_pool_give(Pool *pool, void *memory, size_t size);
+void nn_pool_free(Pool *pool);

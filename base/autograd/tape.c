@@ -1,0 +1,254 @@
+/* Recording ops, and running them backward. */
+#include <limits.h>
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/autograd/graph.h"
+#include "base/kernels/basic.h"
+
+Pass nn_begin_pass(PassMode mode)
+{
+    Graph *graph = nn_graph();
+    Pass pass = {graph->temporaries.count, graph->first_node, graph->mode};
+    graph->mode = mode;
+    graph->first_node = graph->tape.count;
+    return pass;
+}
+
+static void clear_tape(Graph *graph)
+{
+    if (graph->tape.count > graph->first_node)
+        graph->saved_size = graph->tape.items[graph->first_node].saved_at;
+    graph->tape.count = graph->first_node;
+    graph->op.name = NULL;
+}
+
+static void release_since(Graph *graph, uint32_t first_slot)
+{
+    while (graph->temporaries.count > first_slot)
+        nn_release_slot(nn_slot_at(&graph->temporaries, --graph->temporaries.count));
+}
+
+void nn_end_pass(Pass pass)
+{
+    Graph *graph = nn_graph();
+    clear_tape(graph);
+    release_since(graph, pass.first_slot);
+    graph->mode = pass.outer_mode;
+    graph->first_node = pass.outer_first_node;
+}
+
+bool nn_training(void)
+{
+    return nn_graph()->mode & NN_DROPOUT;
+}
+
+Mark nn_mark(void)
+{
+    return (Mark){nn_graph()->temporaries.count};
+}
+
+void nn_forget_except(Mark mark, const Tensor *kept, int count)
+{
+    Graph *graph = nn_graph();
+    if (graph->mode & NN_GRADIENTS)
+        return;
+    for (uint32_t i = mark.slot; nn_ok() && i < graph->temporaries.count; i++) {
+        Slot *slot = nn_slot_at(&graph->temporaries, i);
+        bool keep = false;
+        for (int j = 0; j < count; j++) {
+            const Slot *other = nn_is_none(kept[j]) ? NULL : nn_slot(kept[j]);
+            keep = keep || (other && (other == slot || other->owner == slot));
+        }
+        if (!keep)
+            nn_release_slot(slot);
+    }
+}
+
+Tensor nn_refuse(const char *format, ...)
+{
+    if (!nn_ok())
+        return NN_NONE;
+    char cause[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    const char *op = nn_graph()->op.name;
+    nn_fail("%s%s%s", op ? op : "", op ? ": " : "", cause);
+    return NN_NONE;
+}
+
+bool nn_begin_op_on(const char *name, const Tensor *inputs, int count)
+{
+    Graph *graph = nn_graph();
+    graph->op = (Node){.name = name, .first_slot = graph->temporaries.count};
+    graph->op_needs_grad = false;
+    for (int i = 0; i < count; i++)
+        nn_add_input(inputs[i]);
+    return nn_ok();
+}
+
+bool nn_add_input(Tensor x)
+{
+    const Slot *slot = nn_slot(x);
+    if (slot && slot->type != NN_F32)
+        nn_refuse("expected floats, got ids %s", nn_describe(x).text);
+    nn_graph()->op_needs_grad |= nn_needs_grad(x);
+    return nn_ok();
+}
+
+bool nn_add_ids(Tensor ids, int limit)
+{
+    const Slot *slot = nn_slot(ids);
+    if (slot && slot->type != NN_I32)
+        nn_refuse("expected ids, got floats %s", nn_describe(ids).text);
+    else if (slot && slot->id_limit > limit)
+        nn_refuse("got the id %d, but there are only %d rows or classes", slot->id_limit - 1, limit);
+    return nn_ok();
+}
+
+bool nn_recording(void)
+{
+    return nn_graph()->op_needs_grad && nn_graph()->mode & NN_GRADIENTS;
+}
+
+Tensor nn_result(Shape shape)
+{
+    Tensor y = nn_new_tensor(NN_F32, shape);
+    if (nn_ok())
+        nn_slot(y)->needs_grad = nn_recording();
+    return y;
+}
+
+Tensor nn_result_ids(Shape shape, int limit)
+{
+    Tensor y = nn_new_tensor(NN_I32, shape);
+    if (nn_ok())
+        nn_slot(y)->id_limit = limit;
+    return y;
+}
+
+float *nn_workspace(int64_t count)
+{
+    Graph *graph = nn_graph();
+    Tensor handle;
+    Slot *slot = nn_new_slot(&graph->temporaries, NN_F32, NN_SCALAR, &handle);
+    if (!slot)
+        return NULL;
+    slot->is_workspace = true;
+    slot->count = count;
+    return slot->data.memory = nn_pool_take(&graph->pool, nn_slot_bytes(slot));
+}
+
+void nn_end_op(Backward *backward, const void *saved, size_t size)
+{
+    Graph *graph = nn_graph();
+    Node node = graph->op;
+    graph->op.name = NULL;
+    node.end_slot = graph->temporaries.count;
+    if (!nn_ok() || !backward || !nn_recording()) {
+        for (uint32_t i = node.first_slot; i < node.end_slot; i++)
+            if (nn_slot_at(&graph->temporaries, i)->is_workspace)
+                nn_release_slot(nn_slot_at(&graph->temporaries, i));
+        return;
+    }
+    node.backward = backward;
+    node.saved_at = graph->saved_size;
+    graph->saved_size += (size_t)nn_round_up((int64_t)size, alignof(max_align_t));
+    if (graph->saved_size >= graph->saved_capacity) {
+        graph->saved_capacity = 2 * graph->saved_size + 1;
+        graph->saved = nn_resize(graph->saved, graph->saved_capacity, 1);
+    }
+    if (size)
+        memcpy(graph->saved + node.saved_at, saved, size);
+    NN_PUSH(graph->tape, node);
+}
+
+bool nn_needs_grad(Tensor x)
+{
+    const Slot *slot = nn_is_none(x) ? NULL : nn_slot(x);
+    return slot && slot->needs_grad;
+}
+
+bool nn_has_grad(Tensor y)
+{
+    const Slot *slot = nn_slot(y);
+    return slot && slot->owner->grad.memory;
+}
+
+static Grad gradient(Tensor x, bool must_add)
+{
+    const Slot *slot = nn_slot(x);
+    if (!slot)
+        return (Grad){0};
+    Slot *owner = slot->owner;
+    bool add = owner->grad.memory;
+    if (!add) {
+        owner->grad.memory = nn_pool_take(&nn_graph()->pool, nn_slot_bytes(owner));
+        add = must_add || slot->count < owner->count;
+        if (add)
+            nn_launch(&nn_fill_kernel, &(FillArgs){.out = owner->grad.memory},
+                      (Grid){1, owner->count, 1});
+    }
+    return (Grad){owner->grad.memory ? owner->grad.memory + slot->offset : NULL, add};
+}
+
+const float *nn_grad(Tensor y)
+{
+    return gradient(y, true).data;
+}
+
+Grad nn_grad_out(Tensor x)
+{
+    return nn_needs_grad(x) ? gradient(x, false) : (Grad){0};
+}
+
+float *nn_grad_sum(Tensor x)
+{
+    return nn_needs_grad(x) ? gradient(x, true).data : nn_data(nn_constant(nn_shape(x), 0));
+}
+
+static void run_backward(Graph *graph, const Node *node)
+{
+    bool reached = false;
+    for (uint32_t i = node->first_slot; i < node->end_slot; i++) {
+        const Slot *result = nn_slot_at(&graph->temporaries, i);
+        if (result->delayed)
+            nn_finish_products(result);
+        reached = reached || result->grad.memory;
+    }
+    if (reached) {
+        uint32_t first_workspace = graph->temporaries.count;
+        graph->op.name = node->name;
+        node->backward(graph->saved + node->saved_at);
+        release_since(graph, first_workspace);
+    }
+    /* Everything that read these results has had its turn. */
+    for (uint32_t i = node->first_slot; i < node->end_slot; i++) {
+        Slot *result = nn_slot_at(&graph->temporaries, i);
+        result->needs_grad = false;
+        if (result->count > 1 && result->owner == result && result->type == NN_F32)
+            nn_release_slot(result);
+    }
+}
+
+void nn_backward(Tensor loss)
+{
+    Graph *graph = nn_graph();
+    if (!nn_begin_op("backward", loss))
+        return;
+    if (nn_count(loss) != 1)
+        nn_refuse("the loss must be one number, got %s", nn_describe(loss).text);
+    else if (!nn_needs_grad(loss))
+        nn_refuse("the loss depends on no weight, or its pass records no gradients");
+    else if (graph->tape.count == graph->first_node && graph->first_node > 0)
+        nn_refuse("the loss was computed in an outer pass");
+    nn_launch(&nn_fill_kernel, &(FillArgs){nn_grad_out(loss).data, .center = 1}, (Grid){1, 1, 1});
+
+    for (int64_t i = graph->tape.count - 1; nn_ok() && i >= graph->first_node; i--)
+        run_backward(graph, &graph->tape.items[i]);
+    nn_finish_products(NULL);
+    clear_tape(graph);
+}

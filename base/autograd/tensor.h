@@ -1,0 +1,82 @@
+/* Tensors and passes.
+ *
+ * A Tensor is a checked handle. Ops make new ones; nobody frees them. They last until the pass in
+ * which they were made ends, and the engine runs each step in a pass of its own. After an error
+ * every op does nothing and returns NN_NONE, so a model needs no checks. */
+#pragma once
+
+#include "base/core/error.h"
+#include "base/core/shape.h"
+
+typedef struct {
+    uint32_t slot, serial;
+} Tensor;
+
+#define NN_NONE ((Tensor){0})
+
+static inline bool nn_is_none(Tensor x)
+{
+    return x.serial == 0;
+}
+
+Shape nn_shape(Tensor x);
+/* A negative axis counts from the end. */
+int nn_dim(Tensor x, int axis);
+int64_t nn_count(Tensor x);
+
+Tensor nn_constant(Shape shape, float value);
+Tensor nn_floats(Shape shape, const float *values);
+/* Ids of classes or table rows. A negative one means "nothing here". */
+Tensor nn_ids(Shape shape, const int32_t *ids);
+
+/* Copy the elements to the host, as floats or int32_t. Reading waits for the device, so where a
+ * step needs several values, ask for them with nn_read_later and wait once. `host` must live
+ * until then. */
+void nn_read(Tensor x, void *host);
+void nn_read_later(Tensor x, void *host);
+void nn_wait(void);
+/* Reads a tensor of one element; NaN after an error. */
+float nn_value(Tensor x);
+
+/* Views share their source's memory and gradient, and cost nothing. */
+Tensor nn_reshape(Tensor x, Shape shape);
+/* x[first : first + count], along the first axis. */
+Tensor nn_rows(Tensor x, int first, int count);
+/* x[index], without the first axis. */
+Tensor nn_at(Tensor x, int index);
+/* The same values, through which no gradient flows. */
+Tensor nn_detach(Tensor x);
+
+typedef enum {
+    NN_EVALUATE = 0,
+    NN_GRADIENTS = 1, /* record ops for nn_backward */
+    NN_DROPOUT = 2,   /* and whatever else a model does only in training */
+    NN_TRAIN = NN_GRADIENTS | NN_DROPOUT,
+} PassMode;
+
+typedef struct {
+    uint32_t first_slot;
+    int64_t outer_first_node;
+    PassMode outer_mode;
+} Pass;
+
+/* Passes nest. Ending one releases the tensors made in it; gradients of weights stay. */
+Pass nn_begin_pass(PassMode mode);
+void nn_end_pass(Pass pass);
+bool nn_training(void);
+
+/* Adds the gradient of a scalar to every weight that it depends on, through the ops of the
+ * innermost pass. It uses their results up: of those, only scalars can be read afterwards. */
+void nn_backward(Tensor loss);
+
+/* Optional, for a long loop: when no gradient is recorded, nn_forget releases the tensors made
+ * since nn_mark, except those listed, so that the next round reuses memory that is still cached. */
+typedef struct {
+    uint32_t slot;
+} Mark;
+
+#define NN_TENSORS(...) (Tensor[]){__VA_ARGS__}, (int)(sizeof((Tensor[]){__VA_ARGS__}) / sizeof(Tensor))
+#define nn_forget(mark, ...) nn_forget_except(mark, NN_TENSORS(__VA_ARGS__))
+
+Mark nn_mark(void);
+void nn_forget_except(Mark mark, const Tensor *kept, int count);

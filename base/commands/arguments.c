@@ -1,0 +1,73 @@
+/* What the commands share in reading their arguments. */
+#include <string.h>
+
+#include "base/commands/commands.h"
+#include "base/core/values.h"
+
+/* In `--json JOB`, JOB is no value of the flag. */
+static void return_extra_values(Setting *flag, const Option *option, TextList *words)
+{
+    bool truth;
+    TextList *values = &flag->values;
+    int64_t kept = NN_MIN(values->count, 1);
+    if (option->type == NN_OPTION_LIST)
+        return;
+    if (option->type == NN_OPTION_BOOL && kept && !nn_parse_bool(values->items[0], &truth))
+        kept = 0;
+    for (int64_t i = kept; i < values->count; i++)
+        NN_PUSH(*words, values->items[i]);
+    values->count = kept;
+}
+
+bool nn_take_flags(Invocation *call, Config *config, const Option *options, void *state)
+{
+    *config = (Config){0};
+    nn_bind_options(config, "Options of this command", options, state);
+    if (call->wants_help) {
+        Buffer help = {0};
+        nn_append_help(&help, config);
+        printf("Usage: %s\n%s", call->usage, nn_buffer_text(&help));
+        nn_buffer_free(&help);
+        return false;
+    }
+    for (Setting *flag = call->flags.items; flag && flag < call->flags.items + call->flags.count; flag++)
+        if (nn_find_option(config, flag->name))
+            return_extra_values(flag, nn_find_option(config, flag->name)->option, &call->words);
+    nn_apply_known_settings(config, &call->flags);
+    for (const Option *option = options; option && option->name; option++)
+        nn_remove_setting(&call->flags, option->name);
+    return nn_ok();
+}
+
+bool nn_expect_words(const Invocation *call, int least, int most)
+{
+    if (call->words.count > most)
+        return nn_bad_input("unexpected argument \"%s\"; usage: %s", call->words.items[most], call->usage);
+    return call->words.count >= least || nn_bad_input("an argument is missing; usage: %s", call->usage);
+}
+
+bool nn_expect_no_flags(const Invocation *call, Config *own)
+{
+    return nn_apply_settings(own, &call->flags);
+}
+
+void nn_print_run_options(const Invocation *call)
+{
+    Experiment experiment;
+    if (nn_configure(&experiment, call->registry, &call->flags, NN_FOR_HELP)) {
+        Buffer help = {0};
+        nn_append_help(&help, &experiment.config);
+        printf("\nEach option below can be a flag, or a line of " NN_DEFAULT_CONFIG " or of the file that "
+               "--config names.\nThe values shown are the ones that a run would get now.\n%s",
+               nn_buffer_text(&help));
+        nn_buffer_free(&help);
+    }
+    nn_close_experiment(&experiment);
+}
+
+bool nn_configure_saved(Experiment *experiment, Invocation *call, Purpose purpose)
+{
+    nn_add_flag(&call->flags, "load_path", call->words.items[0]);
+    nn_remove_setting(&call->flags, "job_dir");
+    return nn_configure(experiment, call->registry, &call->flags, purpose);
+}

@@ -1,0 +1,118 @@
+/* Times the trainer's own steps: one to warm up, then the median of at least three. */
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/commands/commands.h"
+#include "base/core/clock.h"
+#include "base/core/threads.h"
+#include "base/engine/run.h"
+
+typedef struct {
+    double seconds;
+    bool list;
+} BenchFlags;
+
+static const Option options[] = {
+    NN_SECONDS(BenchFlags, seconds, 4, "least time to measure each workload for"),
+    NN_BOOL(BenchFlags, list, false, "only print the workloads' names"),
+    {0},
+};
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void measure(Run *run, const char *name, double seconds)
+{
+    NN_ARRAY(double) times = {0};
+    nn_run_step(run);
+    nn_wait();
+    for (double total = 0; nn_ok() && (times.count < 3 || total < seconds);) {
+        double start = nn_seconds();
+        nn_run_step(run);
+        nn_wait();
+        NN_PUSH(times, nn_seconds() - start);
+        total += times.items[times.count - 1];
+    }
+    if (nn_ok() && times.count) {
+        qsort(times.items, (size_t)times.count, sizeof *times.items, compare_times);
+        double median = (times.items[(times.count - 1) / 2] + times.items[times.count / 2]) / 2;
+        struct rusage usage;
+        getrusage(RUSAGE_SELF, &usage);
+        cJSON *result = cJSON_CreateObject();
+        cJSON_AddStringToObject(result, "workload", name);
+        cJSON_AddNumberToObject(result, "ms_per_step", round(1e6 * median) / 1e3);
+        cJSON_AddNumberToObject(result, "steps", (double)times.count);
+        cJSON_AddNumberToObject(result, "skipped_updates", (double)run->state.skipped_updates);
+        cJSON_AddNumberToObject(result, "peak_mb", round((double)usage.ru_maxrss * 1024 / 1e6));
+        cJSON_AddNumberToObject(result, "threads", nn_thread_count());
+        cJSON_AddStringToObject(result, "device", run->experiment->device->description);
+        nn_print_json(result);
+        fflush(stdout);
+    }
+    free(times.items);
+}
+
+static void run_workload(const Invocation *call, const char *model, const Workload *workload, double seconds)
+{
+    Settings flags = {0};
+    TextList words = {0};
+    char *text = nn_copy_text(workload->flags), *rest = text;
+    for (const char *word; (word = strsep(&rest, " "));)
+        nn_list_add(&words, word);
+    nn_add_flag(&flags, "model", model);
+    nn_parse_flags((int)words.count, words.items, &flags, NULL);
+    for (int64_t i = 0; i < call->flags.count; i++)
+        nn_copy_setting(&flags, &call->flags.items[i]);
+
+    Experiment experiment;
+    Run run = {0};
+    if (nn_configure(&experiment, call->registry, &flags, NN_FOR_BENCHMARK) && nn_open_data(&experiment) &&
+        nn_build_model(&experiment) && nn_setup_run(&run, &experiment, false)) {
+        run.state.step = workload->first_step;
+        measure(&run, workload->name, seconds);
+    }
+    nn_close_run(&run);
+    nn_close_experiment(&experiment);
+    nn_free_settings(&flags);
+    nn_list_free(&words);
+    free(text);
+}
+
+/* All of them, if `name` is NULL. */
+static void run_named(const Invocation *call, const BenchFlags *flags, const char *name)
+{
+    Buffer known = {0};
+    bool found = false;
+    for (const NamedModel *item = call->registry->models; item->name; item++) {
+        for (const Workload *workload = item->model->workloads; workload && workload->name; workload++) {
+            nn_appendf(&known, "%s%s", known.size ? ", " : "", workload->name);
+            if (!nn_ok() || (name && !nn_same_name(name, workload->name)))
+                continue;
+            found = true;
+            if (flags->list)
+                puts(workload->name);
+            else
+                run_workload(call, item->name, workload, flags->seconds);
+        }
+    }
+    if (name && !found)
+        nn_bad_input("unknown workload \"%s\"; expected one of %s", name, nn_buffer_text(&known));
+    nn_buffer_free(&known);
+}
+
+int nn_bench_command(Invocation *call)
+{
+    BenchFlags flags = {0};
+    Config own;
+    if (nn_take_flags(call, &own, options, &flags))
+        for (int64_t i = 0; i < NN_MAX(call->words.count, 1); i++)
+            run_named(call, &flags, call->words.count ? call->words.items[i] : NULL);
+    if (call->wants_help)
+        puts("\nOther options are those of `trellis train`, such as --threads or --device.");
+    nn_free_config(&own);
+    return 0;
+}

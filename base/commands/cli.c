@@ -1,0 +1,69 @@
+/* From the command line to a command, and from its error to a message and an exit status. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/commands/commands.h"
+#include "base/core/values.h"
+
+static const struct {
+    const char *name;
+    Command *run;
+    const char *arguments, *help; /* no help: the launchers' own business */
+} commands[] = {
+    {"train", nn_train_command, "[OPTION...]", "one run, in the foreground; the same --job-dir again resumes it"},
+    {"eval", nn_eval_command, "DIR [OPTION...]", "score a job directory or an export"},
+    {"predict", nn_predict_command, "DIR [--text T | FILE...]", "predictions from a job directory or an export"},
+    {"baseline", nn_baseline_command, "[OPTION...]", "the perplexity of counting words and word pairs"},
+    {"runs", nn_runs_command, "list | show JOB | compare JOB... | note JOB TEXT | stop JOB...", "the experiment record"},
+    {"bench", nn_bench_command, "[WORKLOAD...]", "time training steps"},
+    {"launch", nn_launch_command, "[ENV_NAME] [OPTION...]", NULL},
+    {"supervise", nn_supervise_command, "", NULL},
+};
+
+static void print_commands(FILE *out)
+{
+    fprintf(out, "Usage: trellis COMMAND [ARGUMENT...]\n\n");
+    for (int i = 0; i < NN_COUNT(commands); i++)
+        if (commands[i].help)
+            fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].help);
+    fprintf(out, "\n`trellis COMMAND --help` lists a command's options.\n");
+}
+
+static int dispatch(int argc, char **argv, const Registry *registry)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    if (!*name || nn_find_choice("help/--help/-h", name) == 0) {
+        print_commands(*name ? stdout : stderr);
+        return *name ? 0 : NN_BAD_INPUT;
+    }
+    int nearest = 0;
+    for (int i = 0; i < NN_COUNT(commands); i++)
+        if (nn_edit_distance(name, commands[i].name) < nn_edit_distance(name, commands[nearest].name))
+            nearest = i;
+    if (!nn_same_name(name, commands[nearest].name))
+        return nn_bad_input("unknown command \"%s\"; did you mean %s?", name, commands[nearest].name);
+
+    Path usage = nn_path("trellis %s %s", commands[nearest].name, commands[nearest].arguments);
+    Invocation call = {registry, .usage = usage.text};
+    nn_parse_flags(argc - 2, argv + 2, &call.flags, &call.words);
+    call.wants_help = nn_find_setting(&call.flags, "help");
+    nn_remove_setting(&call.flags, "help");
+    int status = commands[nearest].run(&call);
+    nn_free_settings(&call.flags);
+    nn_list_free(&call.words);
+    return status;
+}
+
+int nn_main(int argc, char **argv, const Registry *registry)
+{
+    int status = dispatch(argc, argv, registry);
+    if (fflush(stdout) != 0 && errno != EPIPE)
+        nn_fail("cannot write to standard output: %s", strerror(errno));
+    if (!nn_ok()) {
+        nn_message(NN_LOG_ERROR, "%s", nn_error_message());
+        status = (int)nn_status();
+    }
+    nn_clear_error();
+    nn_forget_warnings();
+    return status;
+}

@@ -1,0 +1,31 @@
+/* The commands of the trellis program. */
+#pragma once
+
+#include "base/engine/experiment.h"
+
+typedef struct {
+    const Registry *registry;
+    TextList words; /* arguments that belong to no flag */
+    Settings flags;
+    bool wants_help;
+    const char *usage;
+} Invocation;
+
+/* Each returns the exit status, unless it leaves an error, whose status then counts. */
+typedef int Command(Invocation *call);
+
+Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command, nn_bench_command;
+Command nn_runs_command, nn_launch_command, nn_supervise_command;
+
+int nn_main(int argc, char **argv, const Registry *registry);
+
+/* Moves the command's own flags from `call` into `state`, through `config`, which the caller
+ * frees. Returns false after an error, or after printing the help that was asked for. */
+bool nn_take_flags(Invocation *call, Config *config, const Option *options, void *state);
+/* Fails unless there are from `least` to `most` words. */
+bool nn_expect_words(const Invocation *call, int least, int most);
+bool nn_expect_no_flags(const Invocation *call, Config *own);
+/* Prints the options of the model that the flags choose. */
+void nn_print_run_options(const Invocation *call);
+/* Configures an experiment on the saved model that the first word names. */
+bool nn_configure_saved(Experiment *experiment, Invocation *call, Purpose purpose);

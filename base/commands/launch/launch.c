@@ -1,0 +1,198 @@
+/* trellis launch: what the launcher scripts do once the program is built. */
+#include "base/commands/launch/launch.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/commands/record/record.h"
+#include "base/engine/job.h"
+#include "base/engine/loop.h"
+#include "base/engine/signals.h"
+#include "base/formats/yaml.h"
+
+typedef struct {
+    bool wait, no_edit;
+    const char *hypothesis;
+
+    const char *process; /* "cpu", or a GPU's id */
+    Path name, directory, log, export_path, device;
+    Buffer config;
+    Settings options;
+} Launch;
+
+static const Option options[] = {
+    NN_BOOL(Launch, wait, false, "stay in the foreground, show progress, and return the run's exit status"),
+    NN_TEXT(Launch, hypothesis, NULL, "what you expect, for " NN_NOTEBOOK ", instead of opening an editor"),
+    NN_BOOL(Launch, no_edit, false, "do not open an editor for the hypothesis"),
+    {0},
+};
+
+static bool choose_device(const Launch *launch, Settings *flags)
+{
+    const char *device = strcmp(launch->process, "cpu") == 0 ? "cpu" : "cuda";
+    RunOptions asked = {0};
+    Config config = {0};
+    nn_bind_component(&config, "", &nn_run_component, &asked);
+    nn_set_option(&config, "device", device);
+    DeviceKind own = asked.device;
+    if (nn_apply_known_settings(&config, flags) && asked.device != own)
+        nn_bad_input("--device: this launcher runs on the %s; use %s", own == NN_DEVICE_CPU ? "CPU" : "GPU",
+                     own == NN_DEVICE_CPU ? "./train_local_single.sh GPU_ID" : "./train_local_cpu.sh");
+    nn_free_config(&config);
+    nn_add_flag(flags, "device", device);
+    return nn_ok();
+}
+
+/* Takes the run as far as its first step, in memory, so that what would fail at once fails here. */
+static bool rehearse(Launch *launch, const Invocation *call)
+{
+    Experiment experiment;
+    Run run;
+    nn_limit_verbosity(NN_LOG_ERROR); /* the run will say it all again */
+    if (nn_prepare_run(&run, &experiment, call->registry, &call->flags) && run.plan.epoch_steps)
+        nn_run_step(&run);
+    nn_limit_verbosity(NN_LOG_DEBUG);
+    if (nn_ok()) {
+        const RunOptions *o = &experiment.options;
+        launch->directory = nn_path("%s", o->job_dir ? o->job_dir : "");
+        launch->export_path = nn_path("%s", o->export_path ? o->export_path : "");
+        launch->device = nn_path("%s", experiment.device->description);
+        char *config = nn_config_text(&experiment);
+        nn_appendf(&launch->config, "%s", config);
+        free(config);
+        nn_parse_yaml_settings(&launch->config, "the resolved options", &launch->options);
+    }
+    nn_close_run(&run);
+    nn_close_experiment(&experiment);
+    nn_set_verbosity(NN_LOG_INFO);
+    return nn_ok();
+}
+
+/* A job that has been launched before keeps its name, its log and its entry. */
+static bool reserve_job(Launch *launch, const char *environment)
+{
+    const char *model = nn_setting_text(&launch->options, "model", "");
+    Job earlier = launch->directory.text[0] ? nn_load_job(launch->directory.text) : (Job){0};
+    Path reserved = nn_path("%s", earlier.entry ? earlier.name : "");
+    nn_free_job(&earlier);
+    if (!launch->directory.text[0]) {
+        if (!nn_reserve_name(NN_OUTPUTS, NN_RUNLOGS, environment, model, &reserved))
+            return false;
+        launch->directory = reserved;
+    } else if (!reserved.text[0] && !nn_reserve_name(NN_RUNLOGS, NN_OUTPUTS, environment, model, &reserved)) {
+        return false;
+    }
+    launch->name = nn_path("%s", nn_base_name(reserved.text));
+    Path logs = nn_path(NN_RUNLOGS "/%s", launch->name.text), link = nn_path("%s/" NN_JOB_LINK, logs.text);
+    launch->log = nn_path("%s/%s.log", logs.text, launch->process);
+    if (!nn_make_directories(launch->directory.text) || !nn_make_directories(logs.text))
+        return false;
+    Path target = launch->directory.text[0] == '/' ? launch->directory : nn_path("../../%s", launch->directory.text);
+    unlink(link.text);
+    if (symlink(target.text, link.text) != 0)
+        nn_debug("%s: no link to the job directory", link.text);
+    /* The run reads this copy, so that editing config.yaml now cannot change it. */
+    return nn_write_text(nn_path("%s/" NN_JOB_CONFIG, logs.text).text, launch->config.data);
+}
+
+static void print_directions(const Launch *launch, pid_t pid, const char *caller)
+{
+    bool at_home = strcmp(nn_path("%s/", caller).text, nn_absolute_path("").text) == 0;
+    Path root = at_home ? nn_path("%s", "") : nn_absolute_path("");
+    Path logs = nn_path("%s" NN_RUNLOGS "/%s/%s", root.text, launch->name.text, launch->process);
+    Buffer text = {0};
+    nn_appendf(&text, "Launched %s (process %ld)\n  follow:   tail -f ", launch->name.text, (long)pid);
+    nn_append_shell_word(&text, nn_path("%s.log", logs.text).text);
+    nn_appendf(&text, "\n  stop:     kill $(cat ");
+    nn_append_shell_word(&text, nn_path("%s.pid", logs.text).text);
+    nn_appendf(&text, ")\n  outputs:  ");
+    Path directory = nn_absolute_path(launch->directory.text);
+    nn_append_shell_word(&text, (at_home ? nn_short_path(directory.text) : directory).text);
+    printf("%s\n  notebook: %s" NN_NOTEBOOK "\n", text.data, root.text);
+    fflush(stdout);
+    nn_buffer_free(&text);
+}
+
+static int report_false_start(const Launch *launch, long log_offset, int status)
+{
+    Buffer log;
+    nn_read_file(launch->log.text, &log);
+    const char *said = log.size > (size_t)log_offset ? log.data + log_offset : "It left no message.\n";
+    nn_clear_error();
+    Job job = nn_load_job(launch->directory.text);
+    nn_record_note(&job, "Status: failed to start", said);
+    nn_downgrade_error();
+    fprintf(stderr, "%serror: %s did not start\n", said, launch->name.text);
+    nn_free_job(&job);
+    nn_buffer_free(&log);
+    return status ? status : NN_FAILED;
+}
+
+static int start(const Launch *launch, const char *caller)
+{
+    struct stat before;
+    long log_offset = stat(launch->log.text, &before) == 0 ? (long)before.st_size : 0;
+    TextList arguments = {0};
+    nn_list_add(&arguments, "supervise");
+    nn_list_add(&arguments, launch->name.text);
+    nn_list_add(&arguments, launch->process);
+    nn_list_add(&arguments, launch->directory.text);
+    if (launch->export_path.text[0])
+        nn_list_add(&arguments, nn_path("--export_path=%s", launch->export_path.text).text);
+    int reports, status = 0;
+    nn_catch_stop_signals();
+    pid_t supervisor = nn_spawn_self(&arguments, launch->log.text, &reports);
+    nn_list_free(&arguments);
+    if (supervisor < 0)
+        return NN_FAILED;
+    Report first = {0};
+    if (read(reports, &first, sizeof first) != sizeof first || !first.pid) {
+        status = report_false_start(launch, log_offset, first.status);
+    } else {
+        print_directions(launch, first.pid, caller);
+        if (launch->wait)
+            status = nn_follow_run(first.pid, reports, launch->log.text, log_offset, launch->directory.text);
+    }
+    close(reports);
+    return status;
+}
+
+static int launch_run(Launch *launch, Invocation *call)
+{
+    const char *caller = getenv("TRELLIS_CALLER") ? getenv("TRELLIS_CALLER") : ".";
+    nn_rebase_paths(&call->flags, call->registry, caller);
+    if (!choose_device(launch, &call->flags) || !rehearse(launch, call))
+        return 0;
+    nn_reconcile();
+    if (!reserve_job(launch, call->words.count ? call->words.items[0] : "default"))
+        return 0;
+    int line;
+    NewEntry entry = {launch->directory.text, launch->name.text, &launch->options,
+                      launch->device.text,    launch->hypothesis, .launching = true};
+    if (!nn_record_launch(entry, &line))
+        return 0;
+    if (!launch->hypothesis && !launch->no_edit) {
+        nn_edit_hypothesis(line);
+        nn_reconcile();
+    }
+    return start(launch, caller);
+}
+
+int nn_launch_command(Invocation *call)
+{
+    Launch launch = {.process = getenv("TRELLIS_PROCESS") ? getenv("TRELLIS_PROCESS") : "cpu"};
+    call->usage = strcmp(launch.process, "cpu") == 0 ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
+                                                     : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";
+    Config own;
+    int status = 0;
+    if (nn_take_flags(call, &own, options, &launch) && nn_expect_words(call, 0, 1))
+        status = nn_find_setting(&call->flags, "dry_run") ? nn_train_command(call) : launch_run(&launch, call);
+    if (call->wants_help)
+        nn_print_run_options(call);
+    nn_free_config(&own);
+    nn_free_settings(&launch.options);
+    nn_buffer_free(&launch.config);
+    return status;
+}

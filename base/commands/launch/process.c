@@ -1,0 +1,109 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/commands/launch/launch.h"
+#include "base/commands/record/notebook.h"
+#include "base/core/values.h"
+
+enum { REPORT_DESCRIPTOR = 3 };
+
+static int spawn(pid_t *pid, const TextList *arguments, const char *log, int report_end)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawn_file_actions_adddup2(&actions, report_end, REPORT_DESCRIPTOR);
+    if (log) {
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0666);
+        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    }
+    /* The program's real name, so that ps shows it; unless a rebuild has replaced the file. */
+    Path program = {""};
+    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 || !nn_exists(program.text))
+        program = nn_path("/proc/self/exe");
+    char **argv = nn_alloc((size_t)arguments->count + 2, sizeof *argv);
+    argv[0] = program.text;
+    memcpy(argv + 1, arguments->items, (size_t)arguments->count * sizeof *argv);
+    setenv(NN_REPORT_VARIABLE, nn_path("%d", REPORT_DESCRIPTOR).text, true);
+    int cause = posix_spawn(pid, program.text, &actions, &attributes, argv, environ);
+    unsetenv(NN_REPORT_VARIABLE);
+    free(argv);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return cause;
+}
+
+/* A detached run must not hold open the pipes of whoever started the launcher. */
+static void keep_descriptors_from_children(void)
+{
+    TextList open_ones = nn_list_directory("/proc/self/fd");
+    for (int64_t i = 0; i < open_ones.count; i++) {
+        int descriptor = (int)strtol(open_ones.items[i], NULL, 10);
+        if (descriptor > STDERR_FILENO)
+            fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    nn_list_free(&open_ones);
+}
+
+pid_t nn_spawn_self(const TextList *arguments, const char *log, int *reports)
+{
+    int ends[2];
+    pid_t pid = -1;
+    keep_descriptors_from_children();
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        nn_fail("cannot start the run: %s", strerror(errno));
+        return -1;
+    }
+    int cause = spawn(&pid, arguments, log, ends[1]);
+    close(ends[1]);
+    *reports = ends[0];
+    if (!cause)
+        return pid;
+    close(ends[0]);
+    nn_fail("cannot start the run: %s", strerror(cause));
+    return -1;
+}
+
+int nn_take_report_pipe(void)
+{
+    const char *text = getenv(NN_REPORT_VARIABLE);
+    int descriptor = text ? (int)strtol(text, NULL, 10) : -1;
+    unsetenv(NN_REPORT_VARIABLE);
+    return descriptor > STDERR_FILENO && fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor : -1;
+}
+
+void nn_announce_ready(void)
+{
+    int pipe = nn_take_report_pipe();
+    if (pipe >= 0 && write(pipe, "", 1) != 1)
+        nn_debug("the supervisor has gone");
+    if (pipe >= 0)
+        close(pipe);
+}
+
+void nn_edit_hypothesis(int line)
+{
+    const char *editor = getenv("VISUAL");
+    if (!editor || !*editor)
+        editor = getenv("EDITOR");
+    if (!editor || !*editor || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return;
+    /* The variable is a command by convention, so it may have arguments. */
+    Path program = nn_path("%.*s", (int)strcspn(editor, " "), editor);
+    bool takes_line = nn_find_choice("vi/vim/nvim/nano/emacs/micro/joe/kak", nn_base_name(program.text)) == 0;
+    char *command = nn_exists(editor) ? nn_format("\"${VISUAL:-$EDITOR}\"") : nn_copy_text(editor);
+    char *whole = takes_line ? nn_format("%s +%d \"$PWD/" NN_NOTEBOOK "\"", command, line)
+                             : nn_format("%s \"$PWD/" NN_NOTEBOOK "\"", command);
+    if (system(whole) != 0) /* NOLINT(cert-env33-c) */
+        nn_warn("the editor (%s) failed; starting the run anyway", editor);
+    free(whole);
+    free(command);
+}

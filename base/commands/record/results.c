@@ -1,0 +1,188 @@
+/* Filling in a job's entry. A result comes with a hidden mark, so that it is written once, can be
+ * reworded freely, and comes back if an editor saves an older copy over it. */
+#include <math.h>
+#include <string.h>
+
+#include "base/commands/record/markdown.h"
+#include "base/commands/record/record.h"
+#include "base/core/clock.h"
+#include "base/core/log.h"
+#include "base/engine/job.h"
+
+/* A missing entry is put back only once, and only while it is fresh: the user may mean to delete it. */
+#define RESTORED_FILE ".entry-restored"
+static const double FRESH_SECONDS = 24 * 3600;
+
+static void append_numbers(Buffer *out, const char *label, const cJSON *metrics)
+{
+    for (const cJSON *item = cJSON_IsObject(metrics) ? metrics->child : NULL; item; item = item->next) {
+        nn_appendf(out, "%s", item == metrics->child ? label : ", ");
+        nn_append_markdown_line(out, item->string);
+        nn_appendf(out, " %.6g%s", item->valuedouble, item->next ? "" : "\n");
+    }
+}
+
+static void append_status(Buffer *out, const Job *job)
+{
+    const cJSON *summary = job->summary;
+    const char *reason = nn_json_text(summary, "reason", NULL);
+    if (strcmp(job->status, "lost") == 0)
+        reason = "the process ended without a word, as after SIGKILL or a power cut";
+    nn_appendf(out, "- Status: %s%s", job->status, reason ? ": " : "");
+    nn_append_markdown_line(out, reason ? reason : "");
+    nn_appendf(out, "\n");
+    if (!summary)
+        return;
+    nn_appendf(out, "- Duration: %s, to %s; step %ld of %ld", nn_duration_text(nn_json_number(summary, "seconds")).text,
+               nn_date_text(fmax(nn_json_number(summary, "updated"), 0), "%Y-%m-%d %H:%M:%S").text,
+               (long)nn_json_whole(summary, "step"), (long)nn_json_whole(summary, "total_steps"));
+    if (nn_json_whole(summary, "resumed_from_step"))
+        nn_appendf(out, "; resumed from step %ld", (long)nn_json_whole(summary, "resumed_from_step"));
+    if (strcmp(job->status, "finished") != 0 && nn_json_whole(summary, "checkpoint_step"))
+        nn_appendf(out, "; last checkpoint at step %ld", (long)nn_json_whole(summary, "checkpoint_step"));
+    nn_appendf(out, "\n");
+}
+
+void nn_append_result(Buffer *out, const Job *job)
+{
+    append_status(out, job);
+    append_numbers(out, "- Final: ", nn_json_get(job->summary, "last_metrics"));
+    const cJSON *best = nn_json_get(job->summary, "best"), *warning;
+    if (isfinite(nn_json_number(best, "value")))
+        nn_appendf(out, "- Best: %s %.6g, in epoch %ld\n", nn_json_text(best, "metric", ""),
+                   nn_json_number(best, "value"), (long)nn_json_whole(best, "epoch"));
+    const cJSON *warnings = nn_json_get(job->summary, "warnings");
+    for (warning = warnings ? warnings->child : NULL; cJSON_IsString(warning); warning = warning->next) {
+        nn_appendf(out, "- Warning: ");
+        nn_append_markdown_line(out, warning->valuestring);
+        nn_appendf(out, "\n");
+    }
+}
+
+static bool is_fresh(const Job *job)
+{
+    return !(nn_wall_time() - nn_json_number(job->summary, "updated") > FRESH_SECONDS) &&
+           !nn_exists(nn_path("%s/" RESTORED_FILE, job->directory).text);
+}
+
+static void add_to_results(Notebook *notebook, const char *name, const char *lines)
+{
+    Entry entry = nn_find_entry(notebook, name);
+    if (nn_find_line(notebook, entry, "### Results") == entry.end)
+        nn_insert_lines(notebook, entry.end, "### Results\n");
+    nn_insert_lines(notebook, nn_find_entry(notebook, name).end, lines);
+}
+
+/* Relative to the notebook, where the job lies below it. */
+static Path link_target(const Job *job)
+{
+    Path folder = nn_path("%s/", nn_parent_path(nn_json_text(job->entry, "notebook", "")).text);
+    Path path = nn_absolute_path(job->directory);
+    if (!nn_starts_with(path.text, folder.text))
+        return nn_short_path(path.text);
+    return nn_path("%s", path.text + strlen(folder.text));
+}
+
+typedef struct {
+    const Job *jobs;
+    int64_t count;
+    bool insists; /* on an entry, however old */
+    TextList restored;
+} Filling;
+
+static void fill_in(Notebook *notebook, const Job *job, Filling *filling)
+{
+    const char *first_text = nn_json_text(job->entry, "text", "");
+    Entry entry = nn_find_entry(notebook, job->name);
+    if (!entry.found && *first_text && (filling->insists || is_fresh(job))) {
+        nn_append_entry(notebook, first_text);
+        nn_list_add(&filling->restored, job->directory);
+        entry = nn_find_entry(notebook, job->name);
+    }
+    if (!entry.found || !job->summary || strcmp(job->status, "running") == 0)
+        return;
+    Path mark = nn_path("<!-- trellis result 1 %.3f -->", nn_json_number(job->summary, "started"));
+    if (memmem(notebook->text.data + entry.begin, entry.end - entry.begin, mark.text, strlen(mark.text)))
+        return;
+    Buffer lines = {0};
+    nn_appendf(&lines, "%s\n", mark.text);
+    nn_append_result(&lines, job);
+    nn_appendf(&lines, "- Outputs: ");
+    nn_append_markdown_link(&lines, link_target(job).text, link_target(job).text);
+    add_to_results(notebook, job->name, lines.data);
+    nn_buffer_free(&lines);
+}
+
+static void fill_in_all(Notebook *notebook, void *context)
+{
+    Filling *filling = context;
+    nn_list_free(&filling->restored);
+    for (int64_t i = 0; i < filling->count; i++)
+        if (filling->jobs[i].entry)
+            fill_in(notebook, &filling->jobs[i], filling);
+}
+
+static bool record_results(const char *path, Filling filling)
+{
+    bool recorded = nn_edit_notebook(path, fill_in_all, &filling);
+    for (int64_t i = 0; recorded && i < filling.restored.count; i++)
+        nn_write_text(nn_path("%s/" RESTORED_FILE, filling.restored.items[i]).text, "");
+    nn_list_free(&filling.restored);
+    return recorded;
+}
+
+/* A project that was moved or copied has its own notebook, wherever the job began. */
+static Path notebook_of(const Job *job)
+{
+    bool launched_here = nn_is_directory(nn_path(NN_RUNLOGS "/%s", job->name).text) ||
+                         nn_is_directory(nn_path(NN_OUTPUTS "/%s", job->name).text);
+    return nn_path("%s", launched_here ? NN_NOTEBOOK : nn_json_text(job->entry, "notebook", NN_NOTEBOOK));
+}
+
+bool nn_record_own_result(const char *directory)
+{
+    Job job = nn_load_own_job(directory);
+    bool recorded = !job.entry || record_results(notebook_of(&job).text, (Filling){&job, 1, .insists = true});
+    nn_free_job(&job);
+    return recorded;
+}
+
+void nn_reconcile(void)
+{
+    Jobs jobs = nn_list_jobs();
+    if (jobs.count)
+        record_results(NN_NOTEBOOK, (Filling){jobs.items, .count = jobs.count});
+    nn_downgrade_error();
+    for (int64_t i = 0; i < jobs.count; i++)
+        if (jobs.items[i].entry && !nn_job_holder(jobs.items[i].directory))
+            nn_remove_pid_files(jobs.items[i].name);
+    nn_free_jobs(&jobs);
+}
+
+typedef struct {
+    const Job *job;
+    Buffer lines;
+} Note;
+
+static void add_note(Notebook *notebook, void *context)
+{
+    const Note *note = context;
+    Filling filling = {note->job, 1, .insists = true};
+    fill_in_all(notebook, &filling);
+    nn_list_free(&filling.restored);
+    if (!nn_find_entry(notebook, note->job->name).found)
+        nn_append_entry(notebook, nn_path("## %s\n", note->job->name).text);
+    add_to_results(notebook, note->job->name, note->lines.data);
+}
+
+bool nn_record_note(const Job *job, const char *label, const char *text)
+{
+    Note note = {.job = job};
+    bool has_lines = strpbrk(text, "\r\n");
+    nn_appendf(&note.lines, "\n%s (%s):%s", label, nn_date_text(nn_wall_time(), "%Y-%m-%d %H:%M").text,
+               has_lines ? "\n" : " ");
+    (has_lines ? nn_append_markdown : nn_append_markdown_line)(&note.lines, text);
+    bool recorded = nn_edit_notebook(notebook_of(job).text, add_note, &note);
+    nn_buffer_free(&note.lines);
+    return recorded;
+}

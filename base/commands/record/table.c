@@ -1,0 +1,38 @@
+#include "base/commands/record/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void nn_add_cell(Table *table, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    nn_list_add(&table->cells, text);
+}
+
+static int characters(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xC0) != 0x80;
+    return count;
+}
+
+void nn_print_table(Table *table)
+{
+    int *widths = nn_alloc((size_t)table->columns, sizeof *widths);
+    for (int64_t i = 0; i < table->cells.count; i++)
+        widths[i % table->columns] = NN_MAX(widths[i % table->columns], characters(table->cells.items[i]));
+    for (int64_t i = 0; i < table->cells.count; i++) {
+        const char *cell = table->cells.items[i];
+        if ((i + 1) % table->columns)
+            printf("%s%*s", cell, widths[i % table->columns] - characters(cell) + 2, "");
+        else
+            puts(cell);
+    }
+    free(widths);
+    nn_list_free(&table->cells);
+}

@@ -1,0 +1,13 @@
+/* Text in aligned columns. */
+#pragma once
+
+#include "base/core/text.h"
+
+typedef struct {
+    int columns;
+    TextList cells; /* row by row */
+} Table;
+
+NN_PRINTF(2) void nn_add_cell(Table *table, const char *format, ...);
+/* To standard output. Frees the table. */
+void nn_print_table(Table *table);

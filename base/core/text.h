@@ -1,0 +1,41 @@
+/* Strings: a growing buffer, lists, and UTF-8. */
+#pragma once
+
+#include "base/core/error.h"
+#include "base/core/memory.h"
+
+/* Zero is empty. After any append, `data` ends in a NUL that `size` does not count. */
+typedef struct {
+    char *data;
+    size_t size, capacity;
+} Buffer;
+
+void nn_append(Buffer *buffer, const void *bytes, size_t size);
+NN_PRINTF(2) void nn_appendf(Buffer *buffer, const char *format, ...);
+/* Never NULL. */
+const char *nn_buffer_text(const Buffer *buffer);
+void nn_buffer_free(Buffer *buffer);
+
+/* The caller frees the results. */
+char *nn_copy_text(const char *text);
+char *nn_copy_span(const char *text, size_t size);
+NN_PRINTF(1) char *nn_format(const char *format, ...);
+
+/* A list that owns its strings. */
+typedef NN_ARRAY(char *) TextList;
+
+void nn_list_add(TextList *list, const char *text);
+void nn_list_free(TextList *list);
+
+bool nn_starts_with(const char *text, const char *prefix);
+bool nn_ends_with(const char *text, const char *suffix);
+/* Insertions, deletions, changes and swaps that turn one into the other, ignoring letter case. */
+int nn_edit_distance(const char *a, const char *b);
+
+/* Length of the valid UTF-8 character at `text`, or 0. */
+int nn_utf8_length(const char *text, size_t available);
+/* Turns a file's bytes into UTF-8 with "\n" line ends, in place. Takes UTF-8 with or without a
+ * byte order mark, UTF-16 with one, and CRLF or CR. `name` is for the message. */
+bool nn_decode_text(Buffer *text, const char *name);
+/* Appends `text` as one word of a shell command. */
+void nn_append_shell_word(Buffer *buffer, const char *text);

@@ -1,0 +1,21 @@
+/* The one pool of compute threads. */
+#pragma once
+
+#include <stdint.h>
+
+enum { NN_MAX_THREADS = 256 };
+
+/* `thread` is below nn_thread_count() and belongs to one running task at a time. */
+typedef void Task(void *context, int64_t index, int thread);
+
+/* Starts or resizes the pool; the calling thread counts as one. */
+void nn_set_thread_count(int count);
+int nn_thread_count(void);
+/* Runs tasks 0 to count - 1 and waits for them. Only one thread may submit at a time. */
+void nn_parallel(int64_t count, Task *task, void *context);
+
+/* The cores that this process may use, given its affinity and its container's CPU quota. */
+int nn_available_cores(void);
+/* The tightest quota, in cores rounded up, on the control groups that `membership` (the text of
+ * /proc/self/cgroup) names under the mount point `root`; 0 if there is none. */
+int nn_cgroup_cores(const char *root, const char *membership);

@@ -1,0 +1,16 @@
+/* Names numbered in order of arrival: a vocabulary, or the names of classes. Zero is empty. */
+#pragma once
+
+#include "base/core/text.h"
+
+typedef struct {
+    TextList list;
+    int32_t *table; /* open addressing; an id plus 1, or 0 */
+    size_t table_size;
+} Names;
+
+/* -1 if absent. */
+int32_t nn_find_name(const Names *names, const char *name, size_t size);
+/* The name's id, new if need be. */
+int32_t nn_add_name(Names *names, const char *name, size_t size);
+void nn_free_names(Names *names);

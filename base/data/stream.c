@@ -1,0 +1,154 @@
+#include "base/data/stream.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/data/streaming.h"
+
+const char *nn_split_name(Split split)
+{
+    static const char *const names[] = {"train", "valid", "test"};
+    return names[split];
+}
+
+static int64_t example_count(const StreamSource *source)
+{
+    return source->spec->count[source->split];
+}
+
+/* Batches, or for a sequence time steps, that the split fills. */
+static int64_t row_count(const StreamSource *source)
+{
+    int64_t count = example_count(source);
+    return source->training ? count / source->batch_size : nn_divide_up(count, source->batch_size);
+}
+
+int64_t nn_sweep_length(const Stream *stream)
+{
+    return nn_ok() ? nn_divide_up(row_count(&stream->source), stream->source.window) : 1;
+}
+
+static bool reject_short_data(const StreamSource *source)
+{
+    int64_t count = example_count(source);
+    const char *name = nn_split_name(source->split);
+    if (!count)
+        return nn_bad_input("the data has no %s split", name);
+    if (!source->spec->sequence)
+        return nn_bad_input("the %s split has %" PRId64 " examples, too few for a batch of %d; "
+                            "--train_batch_size %" PRId64 " or less would fit",
+                            name, count, source->batch_size, count);
+    int64_t window = NN_MIN(source->window, count);
+    return nn_bad_input("the %s text has %" PRId64 " tokens, too short for a batch of %d lanes by %d "
+                        "steps; --train_batch_size %" PRId64 " --sequence_length %" PRId64
+                        " or less would fit",
+                        name, count, source->batch_size, source->window, count / window, window);
+}
+
+static size_t bytes_of(Shape example)
+{
+    return (size_t)nn_shape_count(example) * NN_ELEMENT_SIZE;
+}
+
+bool nn_open_stream(Stream *stream, StreamSource source, const Network *network)
+{
+    const DataSpec *spec = source.spec;
+    if (!spec->sequence)
+        source.window = 1;
+    if (!source.training && !spec->sequence && example_count(&source))
+        source.batch_size = (int)NN_MIN(source.batch_size, example_count(&source));
+    *stream = (Stream){source, .lanes = {.network = network, .count = source.batch_size}};
+    if (row_count(&source) < (source.training ? source.window : 1))
+        return reject_short_data(&source);
+    size_t examples = (size_t)source.batch_size * (size_t)NN_MIN(source.window, row_count(&source));
+    stream->inputs = calloc(examples, bytes_of(spec->input));
+    stream->targets = calloc(examples, bytes_of(spec->target));
+    return (stream->inputs && stream->targets) ||
+           nn_fail("out of memory for a batch of %zu examples", examples);
+}
+
+void nn_close_stream(Stream *stream)
+{
+    nn_free_lanes(&stream->lanes);
+    free(stream->inputs);
+    free(stream->targets);
+}
+
+void nn_drop_state(Stream *stream)
+{
+    nn_zero_lanes(&stream->lanes);
+}
+
+static Example read_example(Stream *stream, uint64_t key, int64_t index, int64_t place)
+{
+    const StreamSource *source = &stream->source;
+    Example example = {stream->inputs + (size_t)place * bytes_of(source->spec->input),
+                       stream->targets + (size_t)place * bytes_of(source->spec->target)};
+    Rng rng = {.key = nn_mix(key, (uint64_t)index)};
+    if (nn_ok() && !source->loader->read(source->loader_state, source->split, index, &rng, example))
+        nn_fail("the loader could not read example %" PRId64, index);
+    return example;
+}
+
+static Tensor upload(DataType type, Shape shape, const void *host)
+{
+    return type == NN_I32 ? nn_ids(shape, host) : nn_floats(shape, host);
+}
+
+/* `steps` is 0 unless the data is a sequence. */
+static Batch finish_batch(Stream *stream, int steps, int size, int64_t examples)
+{
+    const DataSpec *spec = stream->source.spec;
+    Shape input = nn_with_first_dim(size, spec->input), target = nn_with_first_dim(size, spec->target);
+    if (steps) {
+        input = nn_with_first_dim(steps, input);
+        target = nn_with_first_dim(steps, target);
+    }
+    Tensor inputs = upload(spec->input_type, input, stream->inputs);
+    Tensor targets = upload(spec->target_type, target, stream->targets);
+    return nn_make_batch(&stream->lanes, inputs, targets, examples);
+}
+
+/* Lanes are contiguous. When evaluating, the first few take one more each, to use up the
+ * remainder; the others then read on as padding. */
+static Batch next_window(Stream *stream, uint64_t key, int64_t batch)
+{
+    const StreamSource *source = &stream->source;
+    int64_t count = example_count(source), lanes = source->batch_size, length = count / lanes;
+    int64_t longer = source->training ? 0 : count % lanes, first = batch * source->window;
+    int steps = (int)NN_MIN(source->window, row_count(source) - first);
+    int64_t examples = 0;
+    for (int64_t lane = 0; lane < lanes; lane++) {
+        int64_t start = lane * length + NN_MIN(lane, longer) + first;
+        for (int64_t t = 0; t < steps; t++) {
+            Example example = read_example(stream, key, (start + t) % count, t * lanes + lane);
+            if (first + t < length + (lane < longer))
+                examples++;
+            else
+                memset(example.target, 0xFF, bytes_of(source->spec->target));
+        }
+    }
+    return finish_batch(stream, steps, source->batch_size, examples);
+}
+
+static Batch next_examples(Stream *stream, uint64_t key, int64_t batch)
+{
+    const StreamSource *source = &stream->source;
+    int64_t count = example_count(source), first = batch * source->batch_size;
+    int size = (int)NN_MIN(source->batch_size, count - first);
+    for (int i = 0; i < size; i++)
+        read_example(stream, key, source->training ? nn_shuffled_index(key, first + i, count) : first + i, i);
+    return finish_batch(stream, 0, size, size);
+}
+
+Batch nn_next_batch(Stream *stream)
+{
+    if (!nn_ok())
+        return (Batch){.lanes = &stream->lanes};
+    int64_t length = nn_sweep_length(stream), batch = stream->position % length;
+    uint64_t key = nn_mix(stream->source.seed, (uint64_t)(stream->position / length));
+    stream->position++;
+    if (batch == 0)
+        nn_drop_state(stream);
+    return (stream->source.spec->sequence ? next_window : next_examples)(stream, key, batch);
+}

@@ -1,0 +1,148 @@
+/* The CPU device: its memory, and the choice of a route for each product. */
+#include "base/device/cpu/cpu.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/core/error.h"
+#include "base/core/memory.h"
+#include "base/device/cpu/vector.h"
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+/* From this many rows on, OpenBLAS's repacking of b at every call no longer shows. */
+enum { TALL_PRODUCT = 1024 };
+
+static void *allocate(Device *self, size_t size)
+{
+    (void)self;
+    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    void *memory = NULL;
+    if (size > machine || posix_memalign(&memory, alignment, NN_MAX(size, 1)) != 0) {
+        nn_fail("out of memory: no room for %.1f MB more; try a smaller batch or model",
+                (double)size / 1e6);
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    if (size >= HUGE_PAGE)
+        madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
+static void release(Device *self, void *memory, size_t size)
+{
+    (void)self, (void)size;
+    free(memory);
+}
+
+static void copy(Device *self, void *to, const void *from, size_t size)
+{
+    (void)self;
+    memcpy(to, from, size);
+}
+
+float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count)
+{
+    if (count > scratch->size) {
+        free(scratch->data);
+        scratch->data = allocate(&cpu->device, count * sizeof(float));
+        scratch->size = scratch->data ? count : 0;
+    }
+    return scratch->data;
+}
+
+/* OpenBLAS takes general products, unless it fell back to narrower kernels than this build's, as
+ * an old version does on a new processor. If its kernels are wider, as in a portable build, it
+ * takes everything. */
+static bool blas_wins(const Cpu *cpu, bool general)
+{
+    return cpu->blas_lanes > LANES || (cpu->blas_lanes == LANES && general);
+}
+
+static size_t packed_size(Device *self, const GemmShape *shape)
+{
+    bool declined = blas_wins((Cpu *)self, shape->m >= TALL_PRODUCT);
+    return declined ? 0 : nn_panels_size(shape->k, shape->n) * sizeof(float);
+}
+
+static void pack(Device *self, const GemmShape *shape, const float *b, float *packed)
+{
+    (void)self;
+    nn_pack_panels(shape, b, packed);
+}
+
+static void gemm_unpacked(Cpu *cpu, const GemmShape *shape, Product product)
+{
+    if (blas_wins(cpu, true)) {
+        nn_blas_gemm(cpu, shape, &product);
+        return;
+    }
+    float *packed = nn_cpu_scratch(cpu, &cpu->shared, nn_panels_size(shape->k, shape->n));
+    if (!packed)
+        return;
+    nn_pack_panels(shape, product.b, packed);
+    product.packed_b = packed;
+    nn_panel_gemm(cpu, shape, &product, 1);
+}
+
+static void gemm(Device *self, const GemmShape *shape, const Product *products, int count)
+{
+    Cpu *cpu = (Cpu *)self;
+    bool packed = true, joined = shape->transpose_a && !shape->transpose_b;
+    for (int i = 0; i < count; i++) {
+        packed = packed && products[i].packed_b;
+        joined = joined && products[i].c == products[0].c;
+    }
+    bool general = count == 1 && shape->k >= TALL_PRODUCT;
+    if (packed)
+        nn_panel_gemm(cpu, shape, products, count);
+    else if (joined && !blas_wins(cpu, general))
+        nn_joined_gemm(cpu, shape, products, count);
+    else
+        for (int i = 0; i < count; i++)
+            gemm_unpacked(cpu, shape, products[i]);
+}
+
+static void synchronize(Device *self)
+{
+    (void)self;
+}
+
+static void close_cpu(Device *self)
+{
+    Cpu *cpu = (Cpu *)self;
+    nn_set_thread_count(1);
+    free(cpu->shared.data);
+    for (int i = 0; i < NN_MAX_THREADS; i++)
+        free(cpu->own[i].data);
+    free(cpu);
+}
+
+Device *nn_open_cpu(int threads)
+{
+    Cpu *cpu = nn_alloc(1, sizeof *cpu);
+    cpu->device = (Device){
+        .tile_bytes = 5 << 20,
+        .allocate = allocate,
+        .release = release,
+        .upload = copy,
+        .download = copy,
+        .copy = copy,
+        .gemm = gemm,
+        .packed_size = packed_size,
+        .pack = pack,
+        .output_layer = nn_cpu_output_layer,
+        .launch = nn_cpu_launch,
+        .synchronize = synchronize,
+        .close = close_cpu,
+    };
+    const char *blas_kernels = nn_blas_open(cpu);
+    nn_set_thread_count(threads ? threads : nn_available_cores());
+    snprintf(cpu->device.description, sizeof cpu->device.description,
+             "cpu (%d thread%s, %s, OpenBLAS %s)", nn_thread_count(),
+             nn_thread_count() == 1 ? "" : "s", NN_VECTOR_NAME, blas_kernels);
+    return &cpu->device;
+}

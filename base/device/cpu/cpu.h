@@ -1,0 +1,35 @@
+/* What the CPU device's files share. */
+#pragma once
+
+#include "base/core/threads.h"
+#include "base/device/device.h"
+
+typedef struct {
+    float *data;
+    size_t size;
+} Scratch;
+
+typedef struct {
+    Device device;
+    int blas_lanes; /* vector width of the kernels that OpenBLAS chose for this processor */
+    bool blas_is_thread_safe;
+    Scratch shared, own[NN_MAX_THREADS];
+} Cpu;
+
+/* Room for `count` floats, with undefined contents. NULL, with an error, if there is none. */
+float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count);
+
+void nn_cpu_launch(Device *self, const Kernel *kernel, const void *args, Grid grid);
+bool nn_cpu_output_layer(Device *self, const OutputLayer *layer);
+
+/* Sets OpenBLAS up, and returns the name of its kernels. */
+const char *nn_blas_open(Cpu *cpu);
+void nn_blas_gemm(const Cpu *cpu, const GemmShape *shape, const Product *product);
+
+/* Products on packed operands, with the register kernel of microkernel.h. */
+size_t nn_panels_size(int k, int n);
+void nn_pack_panels(const GemmShape *shape, const float *b, float *packed);
+/* Every product has `packed_b`. */
+void nn_panel_gemm(Cpu *cpu, const GemmShape *shape, const Product *products, int count);
+/* The products share one `c`, and a is transposed but b is not: they are one long product. */
+void nn_joined_gemm(Cpu *cpu, const GemmShape *shape, const Product *products, int count);

@@ -1,0 +1,77 @@
+/* One vector type for AVX-512, AVX2, SSE and NEON, through the compiler's vector extension. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define NN_VECTOR_NAME "AVX-512"
+enum { LANES = 16, REGISTERS = 32 };
+#elif defined(__AVX2__) && defined(__FMA__)
+#define NN_VECTOR_NAME "AVX2"
+enum { LANES = 8, REGISTERS = 16 };
+#elif defined(__aarch64__)
+#define NN_VECTOR_NAME "NEON"
+enum { LANES = 4, REGISTERS = 32 };
+#else
+#define NN_VECTOR_NAME "baseline"
+enum { LANES = 4, REGISTERS = 16 };
+#endif
+
+/* Needs no more than a float's alignment, so any row can be read through it. */
+typedef float Vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+
+#define NN_UNROLL _Pragma("GCC unroll 16")
+
+/* The first `lanes` of a vector, without touching memory beyond them. */
+static inline Vector nn_load_lanes(const float *from, int lanes)
+{
+    if (lanes == LANES)
+        return *(const Vector *)from;
+#if defined(__AVX512F__)
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << lanes) - 1), from);
+#else
+    Vector v = {0};
+    NN_UNROLL
+    for (int i = 0; i < LANES - 1; i++)
+        v[i] = i < lanes ? from[i] : 0;
+    return v;
+#endif
+}
+
+static inline void nn_store_lanes(float *to, Vector v, int lanes)
+{
+    if (lanes == LANES) {
+        *(Vector *)to = v;
+        return;
+    }
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << lanes) - 1), v);
+#else
+    NN_UNROLL
+    for (int i = 0; i < LANES - 1; i++)
+        if (i < lanes)
+            to[i] = v[i];
+#endif
+}
+
+static inline float nn_sum_vector(Vector v)
+{
+    float quarters[4] = {0};
+    NN_UNROLL
+    for (int i = 0; i < LANES; i++)
+        quarters[i % 4] += v[i];
+    return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
+}
+
+typedef float Quad __attribute__((vector_size(4 * sizeof(float)), aligned(4), may_alias));
+
+static inline void nn_transpose_4x4(float *to, int64_t to_ld, const float *from, int64_t from_ld)
+{
+    Quad a = *(const Quad *)from, b = *(const Quad *)(from + from_ld);
+    Quad c = *(const Quad *)(from + 2 * from_ld), d = *(const Quad *)(from + 3 * from_ld);
+    NN_UNROLL
+    for (int i = 0; i < 4; i++)
+        *(Quad *)(to + i * to_ld) = (Quad){a[i], b[i], c[i], d[i]};
+}

@@ -1,0 +1,71 @@
+/* What the framework asks of a processor.
+ *
+ * Device memory is opaque: host code may do arithmetic on its addresses, but never read it. Work
+ * runs in the order it was given, possibly later; only `synchronize` waits. Failures are raised
+ * as errors, at the latest by `synchronize`. */
+#pragma once
+
+#include "base/kernels/kernel.h"
+
+/* Row-major. The `ld`s are the distances between stored rows. */
+typedef struct {
+    int m, n, k;
+    bool transpose_a, transpose_b;
+    int lda, ldb, ldc;
+} GemmShape;
+
+/* c [m, n] = a [m, k] * b [k, n] + addend */
+typedef struct {
+    const float *a, *b;
+    float *c;
+    const float *addend;   /* NULL for none; `c` itself to accumulate */
+    int ld_addend;         /* 0 repeats one row, as a bias */
+    const float *packed_b; /* what `pack` made of b, or NULL */
+} Product;
+
+/* logits = x * transpose(weight) + bias, and their cross-entropy; see SoftmaxArgs. */
+typedef struct {
+    int64_t rows;
+    int width, classes;
+    const float *x, *weight, *bias; /* the bias may be NULL */
+    const int32_t *targets;
+    const float *row_weight;
+    float *losses, *hits;
+    float *dx, *d_weight, *d_bias; /* of the summed losses; NULL where not wanted */
+} OutputLayer;
+
+typedef struct Device Device;
+
+struct Device {
+    char description[160];
+    /* How many bytes an op that works in tiles should hold at once. */
+    size_t tile_bytes;
+
+    /* Aligned to 256 bytes. NULL, with an error, if there is no room. */
+    void *(*allocate)(Device *self, size_t size);
+    void (*release)(Device *self, void *memory, size_t size);
+
+    /* `host` may be reused as soon as the call returns. */
+    void (*upload)(Device *self, void *memory, const void *host, size_t size);
+    /* `host` is filled by the next `synchronize`, and must live until then. */
+    void (*download)(Device *self, void *host, const void *memory, size_t size);
+    void (*copy)(Device *self, void *to, const void *from, size_t size);
+
+    /* Products of one shape. They are independent, except that those with the same `c` add up in
+     * order; all but the first of those accumulate. */
+    void (*gemm)(Device *self, const GemmShape *shape, const Product *products, int count);
+    /* Optional: a layout of b that pays off when b is used again. A size of 0 declines. */
+    size_t (*packed_size)(Device *self, const GemmShape *shape);
+    void (*pack)(Device *self, const GemmShape *shape, const float *b, float *packed);
+
+    /* Optional: all of it at once. False declines, and it is done with products and kernels. */
+    bool (*output_layer)(Device *self, const OutputLayer *layer);
+
+    /* `args` is copied before the call returns. */
+    void (*launch)(Device *self, const Kernel *kernel, const void *args, Grid grid);
+    void (*synchronize)(Device *self);
+    void (*close)(Device *self);
+};
+
+/* 0 threads: as many as this process has cores. NULL, with an error, on failure. */
+Device *nn_open_cpu(int threads);

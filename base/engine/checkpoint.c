@@ -1,0 +1,201 @@
+#include "base/engine/checkpoint.h"
+
+#include <string.h>
+
+#include "base/core/clock.h"
+#include "base/engine/checkpoint_files.h"
+#include "base/engine/store.h"
+
+static void add_count(Store *store, char *name, int64_t *count)
+{
+    nn_store_add(store, name, "I64", NN_SCALAR, count, false);
+}
+
+/* Moments exist only for weights that have been updated. With `file`, for those that it has. */
+static void add_optimizer(Store *store, NamedOptimizer *named, const Safetensors *file)
+{
+    Optimizer *optimizer = &named->optimizer;
+    add_count(store, nn_format("optimizer/%s/updates", named->name), &optimizer->updates);
+    add_count(store, nn_format("optimizer/%s/skipped", named->name), &named->skipped_in_a_row);
+    for (int64_t i = 0; i < optimizer->weights.count; i++) {
+        Optimized *item = &optimizer->weights.items[i];
+        const char *weight = item->weight.name;
+        Path updates = nn_path("optimizer/%s/updates/%s", named->name, weight);
+        if (file ? !nn_find_stored(file, updates.text) : !item->updates)
+            continue;
+        add_count(store, nn_copy_text(updates.text), &item->updates);
+        for (int j = 0; j < nn_moment_count(optimizer); j++)
+            nn_store_add(store, nn_format("optimizer/%s/moment%d/%s", named->name, j, weight), "F32",
+                         nn_shape(item->weight.tensor), nn_moment(item, j), true);
+    }
+}
+
+static void add_stream(Store *store, NamedStream *named)
+{
+    Lanes *lanes = &named->stream.lanes;
+    add_count(store, nn_format("stream/%s/position", named->name), &named->stream.position);
+    for (int i = 0; i < lanes->network->state_count; i++)
+        nn_store_add(store, nn_format("stream/%s/%s", named->name, lanes->network->states[i].name),
+                     "F32", nn_carried_shape(lanes, i), nn_carried(lanes, i), true);
+}
+
+static Store model_store(const Run *run)
+{
+    Store store = {0};
+    nn_store_add_weights(&store, &run->experiment->network);
+    for (const KeptValues *kept = run->kept.items; kept && kept < run->kept.items + run->kept.count; kept++)
+        nn_store_add(&store, nn_format("trainer/%s", kept->name), kept->dtype, NN_SHAPE(kept->count),
+                     kept->values, false);
+    return store;
+}
+
+static Store whole_store(const Run *run, const Safetensors *file)
+{
+    Store store = model_store(run);
+    for (int64_t i = 0; i < run->optimizers.count; i++)
+        add_optimizer(&store, run->optimizers.items[i], file);
+    for (int64_t i = 0; i < run->streams.count; i++)
+        add_stream(&store, run->streams.items[i]);
+    return store;
+}
+
+/* Weights mean nothing under another numbering of the classes. */
+static Path classes_fingerprint(const DataSpec *data)
+{
+    uint64_t key = 0;
+    for (int64_t i = 0; i < data->class_names.list.count; i++)
+        key = nn_mix_text(key, data->class_names.list.items[i]);
+    return nn_path("%016lx", (unsigned long)key);
+}
+
+static cJSON *state_json(const Run *run)
+{
+    const RunState *state = &run->state;
+    const JournalPosition *journal = &run->journal.position;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "step", (double)state->step);
+    cJSON_AddNumberToObject(json, "evaluated_step", (double)state->evaluated_step);
+    cJSON_AddNumberToObject(json, "best_step", (double)state->best_step);
+    cJSON_AddNumberToObject(json, "epochs_since_best", (double)state->epochs_since_best);
+    cJSON_AddNumberToObject(json, "skipped_updates", (double)state->skipped_updates);
+    cJSON_AddNumberToObject(json, "seconds", state->seconds + nn_seconds() - run->started);
+    cJSON_AddItemToObject(json, "pending", nn_save_metrics(&state->pending));
+    cJSON_AddItemToObject(json, "last", nn_save_metrics(&state->last));
+    cJSON_AddItemToObject(json, "best", nn_save_metrics(&state->best));
+    cJSON_AddNumberToObject(json, "metrics_size", (double)journal->metrics_size);
+    cJSON_AddNumberToObject(json, "events_size", (double)journal->events_size);
+    cJSON_AddStringToObject(json, "events_name", journal->events_name);
+    cJSON_AddStringToObject(json, "identity", nn_buffer_text(&run->experiment->network.identity));
+    cJSON_AddStringToObject(json, "classes", classes_fingerprint(nn_data_spec(run)).text);
+    cJSON_AddNumberToObject(json, "examples", (double)nn_data_spec(run)->count[NN_TRAIN_SPLIT]);
+    return json;
+}
+
+static bool is_same_run(const Run *run, const cJSON *json)
+{
+    const DataSpec *data = nn_data_spec(run);
+    const char *before = nn_json_text(json, "identity", "");
+    const char *now = nn_buffer_text(&run->experiment->network.identity);
+    if (strcmp(before, now) != 0)
+        return nn_bad_input("it trained %s, but this run builds %s", before, now);
+    if (strcmp(nn_json_text(json, "classes", ""), classes_fingerprint(data).text) != 0)
+        return nn_bad_input("it was trained on data with another vocabulary or other classes");
+    if (nn_json_whole(json, "examples") != data->count[NN_TRAIN_SPLIT])
+        nn_warn("the training data had %ld examples and now has %ld", (long)nn_json_whole(json, "examples"),
+                (long)data->count[NN_TRAIN_SPLIT]);
+    return nn_ok();
+}
+
+static void read_state(Run *run, const cJSON *json)
+{
+    RunState *state = &run->state;
+    JournalPosition *journal = &run->journal.position;
+    state->step = nn_json_whole(json, "step");
+    state->evaluated_step = nn_json_whole(json, "evaluated_step");
+    state->best_step = nn_json_whole(json, "best_step");
+    state->epochs_since_best = nn_json_whole(json, "epochs_since_best");
+    state->skipped_updates = nn_json_whole(json, "skipped_updates");
+    state->seconds = nn_json_number(json, "seconds");
+    nn_load_metrics(&state->pending, nn_json_get(json, "pending"));
+    nn_load_metrics(&state->last, nn_json_get(json, "last"));
+    nn_load_metrics(&state->best, nn_json_get(json, "best"));
+    journal->metrics_size = nn_json_whole(json, "metrics_size");
+    journal->events_size = nn_json_whole(json, "events_size");
+    snprintf(journal->events_name, sizeof journal->events_name, "%s", nn_json_text(json, "events_name", ""));
+}
+
+static Path checkpoint_directory(const char *job)
+{
+    return nn_path("%s/" NN_CHECKPOINTS, job);
+}
+
+bool nn_save_checkpoint(Run *run)
+{
+    const Experiment *e = run->experiment;
+    if (!nn_flush_journal(&run->journal))
+        return false;
+    Path directory = checkpoint_directory(run->directory.text);
+    cJSON *state = state_json(run), *metadata = cJSON_CreateObject();
+    Buffer text = {0};
+    nn_append_json(&text, state, false);
+    cJSON_AddStringToObject(metadata, "format_version", nn_path("%d", NN_CHECKPOINT_VERSION).text);
+    cJSON_AddStringToObject(metadata, "state", text.data);
+    Store store = whole_store(run, NULL);
+    if (e->model->save)
+        e->model->save(e->model_state, directory.text);
+    if (nn_write_store(&store, nn_checkpoint_path(directory.text, run->state.step).text, metadata)) {
+        nn_sync_directory(directory.text); /* before any older one goes */
+        nn_prune_checkpoints(directory.text, run->state.step, e->options.max_save_num, run->state.best_step);
+        run->saved_step = run->state.step;
+        run->saved_at = nn_seconds();
+        nn_debug("Saved step %ld", (long)run->state.step);
+    }
+    nn_free_store(&store);
+    nn_buffer_free(&text);
+    cJSON_Delete(state);
+    cJSON_Delete(metadata);
+    return nn_ok();
+}
+
+bool nn_resume(Run *run, const char *job_directory)
+{
+    const Experiment *e = run->experiment;
+    Safetensors file;
+    if (!nn_open_newest_checkpoint(checkpoint_directory(job_directory).text, &file))
+        return nn_ok();
+    Buffer network_changes = {0}, changes = {0};
+    nn_append_changes(&network_changes, &e->config, &e->resumed_options, NN_NETWORK_OPTIONS);
+    nn_append_changes(&changes, &e->config, &e->resumed_options, NN_ALL_OPTIONS);
+    if (network_changes.size)
+        nn_bad_input("these options shape the network, so they must stay as they were");
+    Store store = whole_store(run, &file);
+    const char *text = nn_json_text(file.metadata, "state", "");
+    cJSON *state = nn_parse_json(text, strlen(text), file.path.text);
+    if (nn_ok() && is_same_run(run, state) && nn_read_store(&store, &file, &e->network))
+        read_state(run, state);
+    cJSON_Delete(state);
+    const Buffer *shown = network_changes.size ? &network_changes : &changes;
+    if (nn_ok())
+        nn_info("Resuming from %s%s%s", file.path.text, changes.size ? ", with " : "", nn_buffer_text(&changes));
+    else
+        nn_fail_in("cannot resume %s%s%s", job_directory, shown->size ? " with " : "", nn_buffer_text(shown));
+    run->saved_step = run->state.step;
+    nn_free_store(&store);
+    nn_buffer_free(&network_changes);
+    nn_buffer_free(&changes);
+    nn_close_safetensors(&file);
+    return nn_ok();
+}
+
+bool nn_restore_best(Run *run)
+{
+    Path directory = checkpoint_directory(run->directory.text);
+    Safetensors file;
+    if (!nn_open_checkpoint(nn_checkpoint_path(directory.text, run->state.best_step).text, &file))
+        return false;
+    Store store = model_store(run);
+    nn_read_store(&store, &file, &run->experiment->network);
+    nn_free_store(&store);
+    nn_close_safetensors(&file);
+    return nn_ok();
+}

@@ -1,0 +1,17 @@
+/* Checkpoints: one safetensors file with all that a run needs to go on as if it had not stopped.
+ *
+ *   NAME                                   a weight, as in an export
+ *   optimizer/OPT/{updates,skipped}        counts
+ *   optimizer/OPT/{updates,moment0,moment1}/NAME   for each weight that it has touched
+ *   stream/STREAM/{position,STATE}         the place in the data, and each carried state
+ *   trainer/NAME                           kept values
+ *   metadata "state"                       JSON: the step, the best so far, pending metrics */
+#pragma once
+
+#include "base/engine/run.h"
+
+bool nn_save_checkpoint(Run *run);
+/* Restores the newest whole checkpoint of the job, if it has any. Writes nothing. */
+bool nn_resume(Run *run, const char *job_directory);
+/* Restores the weights and the trainer's values of the best step, and leaves the rest. */
+bool nn_restore_best(Run *run);

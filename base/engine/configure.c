@@ -1,0 +1,223 @@
+/* Resolving options. Each layer overrides the one before:
+ *
+ *   1. built-in defaults, the model's among them
+ *   2. the options stored with a job directory that is resumed, or else with load_path's weights
+ *   3. the config file
+ *   4. flags
+ *
+ * The default config.yaml describes the user's next experiment, so it is left out when flags turn
+ * to another model or to a stored run. */
+#include <string.h>
+
+#include "base/engine/experiment.h"
+#include "base/engine/export.h"
+#include "base/engine/job.h"
+#include "base/engine/supervised.h"
+#include "base/formats/yaml.h"
+
+enum { STORED, FILE_LAYER, FLAGS, LAYER_COUNT };
+
+typedef struct {
+    const Settings *layers[LAYER_COUNT];
+    Settings file, flags, none;
+    bool file_was_named;
+} Sources;
+
+static bool read_sources(Sources *sources, const Settings *flags, Purpose purpose)
+{
+    for (int64_t i = 0; i < flags->count; i++)
+        if (!nn_same_name(flags->items[i].name, "config"))
+            nn_copy_setting(&sources->flags, &flags->items[i]);
+    sources->layers[STORED] = &sources->none;
+    sources->layers[FILE_LAYER] = &sources->file;
+    sources->layers[FLAGS] = &sources->flags;
+
+    const Setting *named = nn_find_setting(flags, "config");
+    sources->file_was_named = named;
+    if (named && named->values.count != 1)
+        return nn_bad_input("--config: expected one file");
+    if (named)
+        return nn_read_yaml_settings(named->values.items[0], &sources->file);
+    bool wanted = purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP;
+    return !wanted || !nn_exists(NN_DEFAULT_CONFIG) ||
+           nn_read_yaml_settings(NN_DEFAULT_CONFIG, &sources->file);
+}
+
+static bool apply_known(Experiment *e, const Sources *sources)
+{
+    for (int i = 0; i < LAYER_COUNT; i++)
+        if (!nn_apply_known_settings(&e->config, sources->layers[i]))
+            return false;
+    return true;
+}
+
+static bool bind(Experiment *e, const char *kind, const char *name, const Component *info, void **state)
+{
+    NN_PUSH(e->section_titles, nn_format("%s %s%s%s", kind, name, info->help ? ": " : "",
+                                         info->help ? info->help : ""));
+    *state = nn_alloc(1, info->size);
+    return nn_bind_component(&e->config, e->section_titles.items[e->section_titles.count - 1], info, *state);
+}
+
+static const char *model_named_in(const Settings *settings)
+{
+    const Setting *setting = nn_find_setting(settings, "model");
+    return !setting ? NULL : setting->values.count == 1 ? setting->values.items[0] : "";
+}
+
+static const NamedModel *choose_model(const Registry *registry, Sources *sources)
+{
+    for (int i = LAYER_COUNT - 1; i >= 0; i--) {
+        const char *name = model_named_in(sources->layers[i]);
+        if (!name)
+            continue;
+        const NamedModel *chosen = nn_find_model(registry, name);
+        if (!chosen)
+            nn_fail_in("%s", nn_find_setting(sources->layers[i], "model")->place);
+        const char *of_file = model_named_in(&sources->file);
+        if (!sources->file_was_named && of_file && !nn_same_name(of_file, name))
+            sources->layers[FILE_LAYER] = &sources->none;
+        return chosen;
+    }
+    /* A config that names no model is about the project's usual one. */
+    Settings usual = {0};
+    if (nn_exists(NN_DEFAULT_CONFIG) && !nn_read_yaml_settings(NN_DEFAULT_CONFIG, &usual))
+        return NULL;
+    const char *name = model_named_in(&usual) ? model_named_in(&usual) : registry->models->name;
+    const NamedModel *chosen = nn_find_model(registry, name ? name : "");
+    nn_free_settings(&usual);
+    return chosen;
+}
+
+/* The stored config leaves it out, so that it can repeat the run elsewhere. */
+static void recall_export_path(const char *job, Settings *options)
+{
+    cJSON *summary = nn_ok() ? nn_read_summary(job) : NULL;
+    if (nn_json_text(summary, "export_path", NULL))
+        nn_add_flag(options, "export_path", nn_json_text(summary, "export_path", ""));
+    cJSON_Delete(summary);
+}
+
+/* The common options alone say whether a stored run is meant. Mistakes are reported later. */
+static bool find_stored_options(Experiment *e, Sources *sources)
+{
+    RunOptions peek = {0};
+    Config config = {0};
+    nn_bind_component(&config, "", &nn_run_component, &peek);
+    nn_apply_known_settings(&config, &sources->file);
+    bool file_names_one = peek.load_path || peek.job_dir;
+    nn_clear_error();
+    nn_apply_known_settings(&config, &sources->flags);
+    nn_clear_error();
+
+    Path stored = nn_path("%s/" NN_JOB_CONFIG, peek.job_dir ? peek.job_dir : "");
+    if (peek.job_dir && nn_is_job(peek.job_dir) && nn_exists(stored.text)) {
+        nn_read_yaml_settings(stored.text, &e->resumed_options);
+        recall_export_path(peek.job_dir, &e->resumed_options);
+        sources->layers[STORED] = &e->resumed_options;
+    } else if (peek.load_path && nn_find_saved(peek.load_path, &e->saved_directory, &e->saved_options)) {
+        sources->layers[STORED] = &e->saved_options;
+    }
+    if (sources->layers[STORED]->count && !sources->file_was_named && !file_names_one)
+        sources->layers[FILE_LAYER] = &sources->none;
+    nn_free_config(&config);
+    return nn_ok();
+}
+
+static bool belongs_to_another_loader(const Experiment *e, const char *name)
+{
+    for (const NamedLoader *item = e->registry->loaders; item->name; item++)
+        for (const Option *option = item->loader->info.options; option && option->name; option++)
+            if (nn_same_name(option->name, name))
+                return !nn_find_option(&e->config, name);
+    return false;
+}
+
+/* A file may keep options for a loader that this run's data does not need. */
+static void drop_other_loaders_options(const Experiment *e, Settings *settings)
+{
+    for (int64_t i = settings->count - 1; i >= 0; i--)
+        if (belongs_to_another_loader(e, settings->items[i].name))
+            nn_remove_setting(settings, nn_path("%s", settings->items[i].name).text);
+}
+
+static bool apply_all(Experiment *e, Sources *sources)
+{
+    drop_other_loaders_options(e, &sources->file);
+    return nn_apply_known_settings(&e->config, sources->layers[STORED]) &&
+           nn_apply_settings(&e->config, sources->layers[FILE_LAYER]) &&
+           nn_apply_settings(&e->config, &sources->flags);
+}
+
+static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
+{
+    if (e->loader || nn_locate_data(e)) /* a prediction takes the one that was saved */
+        return bind(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
+    /* A mistyped option may be why the data is not found, so it is reported first. */
+    char *problem = nn_copy_text(nn_error_message());
+    nn_clear_error();
+    drop_other_loaders_options(e, &sources->flags);
+    if (apply_all(e, sources) && purpose != NN_FOR_HELP)
+        nn_bad_input("%s", problem);
+    free(problem);
+    return nn_ok();
+}
+
+/* So that the stored options mean the same from any directory. */
+static void make_paths_absolute(Experiment *e)
+{
+    for (int64_t i = 0; i < e->config.bindings.count; i++) {
+        const Binding *binding = &e->config.bindings.items[i];
+        bool is_list = binding->option->type == NN_OPTION_LIST;
+        TextList paths = is_list ? *(TextList *)binding->field : (TextList){binding->field, 1, 1};
+        for (int64_t j = 0; binding->option->path == NN_READ_PATH && j < paths.count; j++) {
+            char *path = paths.items[j];
+            bool is_name = binding->field == &e->options.dataset && path &&
+                           (!e->source.path || strcmp(e->source.path, path) != 0);
+            if (path && !is_name) {
+                paths.items[j] = nn_copy_text(nn_absolute_path(path).text);
+                free(path);
+            }
+        }
+    }
+    e->source.dataset = e->options.dataset;
+}
+
+static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
+{
+    if (!find_stored_options(e, sources))
+        return false;
+    const NamedModel *named = choose_model(e->registry, sources);
+    if (!named)
+        return false;
+    e->model = named->model;
+    e->trainer = e->model->trainer ? e->model->trainer : &nn_supervised_trainer;
+    if (!nn_bind_component(&e->config, "Common options", &nn_run_component, &e->options) ||
+        !bind(e, "Model", named->name, &e->model->info, &e->model_state) ||
+        !bind(e, "Trainer of", named->name, &e->trainer->info, &e->trainer_state) ||
+        !apply_known(e, sources))
+        return false;
+
+    if (e->options.load_path && !e->saved_directory.text[0] &&
+        !nn_find_saved(e->options.load_path, &e->saved_directory, &e->saved_options))
+        return false;
+    if (e->options.load_path && !nn_read_description(e, purpose == NN_FOR_PREDICTING))
+        return false;
+    if (!choose_loader(e, sources, purpose) || !apply_all(e, sources))
+        return false;
+    if (purpose != NN_FOR_HELP)
+        make_paths_absolute(e);
+    nn_set_verbosity(e->options.verbosity);
+    return nn_set_option(&e->config, "model", named->name);
+}
+
+bool nn_configure(Experiment *experiment, const Registry *registry, const Settings *flags,
+                  Purpose purpose)
+{
+    *experiment = (Experiment){.registry = registry};
+    Sources sources = {0};
+    bool resolved = read_sources(&sources, flags, purpose) && resolve(experiment, &sources, purpose);
+    nn_free_settings(&sources.file);
+    nn_free_settings(&sources.flags);
+    return resolved;
+}

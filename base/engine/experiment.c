@@ -1,0 +1,128 @@
+#include "base/engine/experiment.h"
+
+#include <string.h>
+
+#include "base/core/values.h"
+#include "base/engine/checkpoint_files.h"
+#include "base/engine/export.h"
+
+bool nn_open_data(Experiment *e)
+{
+    DataSpec *data = &e->data;
+    if (!e->loader->loader->open(e->loader_state, &e->source, data))
+        return nn_bad_input("the %s loader could not open %s", e->loader->name, e->source.dataset);
+    if (!data->classes)
+        data->classes = (int)data->class_names.list.count;
+    int rank = NN_MAX(data->input.rank, data->target.rank) + (data->sequence ? 2 : 1);
+    if (rank > NN_MAX_RANK || nn_shape_count(data->input) < 1 || nn_shape_count(data->target) < 1)
+        return nn_bad_input("the %s loader gave unusable shapes: input %s, target %s", e->loader->name,
+                            nn_shape_text(data->input).text, nn_shape_text(data->target).text);
+    if (data->sequence && data->target_type != NN_I32)
+        return nn_bad_input("the %s loader: a sequence's targets must be ids", e->loader->name);
+    return nn_ok();
+}
+
+static Device *open_device(const RunOptions *options)
+{
+    if (options->device == NN_DEVICE_CUDA) {
+        nn_bad_input("device: this build has no CUDA device; use --device cpu");
+        return NULL;
+    }
+    return nn_open_cpu(options->threads);
+}
+
+bool nn_build_model(Experiment *e)
+{
+    e->device = open_device(&e->options);
+    if (!e->device)
+        return false;
+    e->graph = nn_new_graph(e->device, (uint64_t)e->options.seed);
+    e->network.config = &e->config;
+    if (e->options.load_path) {
+        e->network.saved_directory = e->saved_directory.text;
+        e->network.saved_options = &e->saved_options;
+    }
+    Path checkpoints = nn_path("%s/" NN_CHECKPOINTS, e->options.job_dir ? e->options.job_dir : "");
+    if (e->resumed_options.count && nn_is_described(checkpoints.text)) {
+        e->network.saved_directory = checkpoints.text;
+        e->network.saved_options = &e->resumed_options;
+    }
+    e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
+    e->network.saved_directory = NULL;
+    return nn_ok() && nn_allocate_weights(&e->network) && (!e->options.load_path || nn_load_saved_weights(e));
+}
+
+static void destroy(const Component *info, void *state)
+{
+    if (state && info->destroy)
+        info->destroy(state);
+}
+
+void nn_close_experiment(Experiment *e)
+{
+    if (e->model) {
+        destroy(&e->trainer->info, e->trainer_state);
+        destroy(&e->model->info, e->model_state);
+    }
+    if (e->loader)
+        destroy(&e->loader->loader->info, e->loader_state);
+    nn_free_config(&e->config);
+    free(e->trainer_state);
+    free(e->model_state);
+    free(e->loader_state);
+    nn_list_free(&e->section_titles);
+    nn_free_settings(&e->resumed_options);
+    nn_free_settings(&e->saved_options);
+    for (int i = 0; i < NN_SPLIT_COUNT; i++)
+        nn_list_free(&e->source.files[i]);
+    nn_free_names(&e->data.class_names);
+    nn_free_network(&e->network);
+    nn_free_graph(e->graph);
+    if (e->device)
+        e->device->close(e->device);
+    *e = (Experiment){0};
+}
+
+/* A stored setting in the spelling that nn_option_text uses; empty if it no longer parses. */
+static char *stored_text(const Option *option, const Setting *setting)
+{
+    union {
+        TextList list;
+        double number;
+    } field = {0};
+    Binding binding = {.option = option, .field = &field};
+    bool parsed = setting && nn_ok() && nn_set_value(option, &field, &setting->values);
+    if (setting && !parsed)
+        nn_clear_error();
+    char *text = parsed ? nn_option_text(&binding) : nn_copy_text("");
+    nn_free_value(option, &field);
+    return text;
+}
+
+void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier, OptionFilter filter)
+{
+    size_t start = out->size;
+    for (int64_t i = 0; i < config->bindings.count; i++) {
+        const Binding *binding = &config->bindings.items[i];
+        const Option *option = binding->option;
+        const Setting *setting = nn_find_setting(earlier, option->name);
+        bool optional = option->type == NN_OPTION_TEXT || option->type == NN_OPTION_LIST;
+        if (option->path == NN_WRITTEN_PATH || (!setting && !optional) ||
+            (filter == NN_NETWORK_OPTIONS && (!option->shapes_network || !setting)))
+            continue;
+        char *before = stored_text(option, setting), *now = nn_option_text(binding);
+        if (strcmp(before, now) != 0)
+            nn_appendf(out, "%s%s %s -> %s", out->size > start ? ", " : "", option->name,
+                       *before ? before : "(none)", *now ? now : "(none)");
+        free(before);
+        free(now);
+    }
+}
+
+char *nn_config_text(const Experiment *experiment)
+{
+    Buffer text = {0};
+    nn_appendf(&text, "# Trellis config, format 1: every option as resolved. --config on it repeats the run.\n\n");
+    nn_append_config(&text, &experiment->config);
+    return text.data;
+}

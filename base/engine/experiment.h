@@ -1,0 +1,61 @@
+/* An experiment: resolved options, and the data, device and model that they describe. Commands
+ * take it through the stages that they need, in this order. */
+#pragma once
+
+#include "base/autograd/graph.h"
+#include "base/autograd/network.h"
+#include "base/engine/registry.h"
+#include "base/train.h"
+
+#define NN_DEFAULT_CONFIG "config.yaml"
+
+typedef struct {
+    const Registry *registry;
+    Config config;
+    RunOptions options;
+
+    const BaseModel *model;
+    const BaseTrain *trainer;
+    const NamedLoader *loader;
+    void *model_state, *trainer_state, *loader_state;
+    TextList section_titles;
+
+    /* Of the job directory that is being resumed, if any. */
+    Settings resumed_options;
+    /* Of the weights that load_path names, if any. */
+    Path saved_directory;
+    Settings saved_options;
+
+    DataSource source;
+    Path dataset_path;
+    DataSpec data;
+    Device *device;
+    Graph *graph;
+    Network network;
+} Experiment;
+
+typedef enum {
+    NN_FOR_TRAINING,
+    NN_FOR_HELP,       /* the data need not be there */
+    NN_FOR_SCORING,    /* saved weights, and data */
+    NN_FOR_PREDICTING, /* saved weights alone */
+    NN_FOR_BENCHMARK,  /* no config file */
+} Purpose;
+
+/* Resolves defaults, files and flags (see configure.c), and chooses the model and the loader.
+ * Close the experiment whatever this returns. */
+bool nn_configure(Experiment *experiment, const Registry *registry, const Settings *flags,
+                  Purpose purpose);
+bool nn_open_data(Experiment *experiment);
+/* Opens the device, builds the model, and gives it fresh or saved weights. */
+bool nn_build_model(Experiment *experiment);
+void nn_close_experiment(Experiment *experiment);
+
+/* Finds the files that the options name, and the loader for them. */
+bool nn_locate_data(Experiment *experiment);
+
+/* Appends "name old -> new" for each option whose value differs from `earlier`, joined by ", ". */
+typedef enum { NN_ALL_OPTIONS, NN_NETWORK_OPTIONS } OptionFilter;
+void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier, OptionFilter filter);
+/* Every option, as config.yaml holds it. The caller frees it. */
+char *nn_config_text(const Experiment *experiment);

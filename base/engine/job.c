@@ -1,0 +1,125 @@
+#include "base/engine/job.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/core/clock.h"
+
+/* The environment may be a folder's path. A name must be one word in a shell and in Markdown. */
+static Path job_name(const char *environment, const char *model, double time)
+{
+    Path prefix = nn_path("%s", environment);
+    for (size_t size = strlen(prefix.text); size && prefix.text[size - 1] == '/'; size--)
+        prefix.text[size - 1] = '\0';
+    const char *start = nn_base_name(prefix.text);
+    prefix = nn_path("%.100s", start + strspn(start, ".-"));
+    for (char *c = prefix.text; *c;) {
+        int length = nn_utf8_length(c, strlen(c));
+        if (length < 2 && !isalnum((unsigned char)*c) && !strchr("._-", *c))
+            *c = '_';
+        c += NN_MAX(length, 1);
+    }
+    return nn_path("%s-%s_%s", prefix.text[0] ? prefix.text : "default", model,
+                   nn_date_text(time, "%Y%m%d_%H_%M_%S").text);
+}
+
+Path nn_job_name_for(const char *directory, const char *model, double started)
+{
+    const char *own = nn_base_name(directory);
+    bool usable = fnmatch(NN_JOB_PATTERN, own, 0) == 0 && !strpbrk(own, " :\t\r\n<");
+    return usable ? nn_path("%s", own) : job_name(own, model, started > 0 ? started : 0);
+}
+
+bool nn_reserve_name(const char *parent, const char *also_free, const char *environment,
+                     const char *model, Path *created)
+{
+    if (!nn_make_directories(parent))
+        return false;
+    double now = nn_wall_time();
+    for (int attempt = 1;; attempt++) {
+        Path name = job_name(environment, model, now);
+        if (attempt > 1)
+            name = nn_path("%s_%d", name.text, attempt);
+        *created = nn_path("%s/%s", parent, name.text);
+        if (also_free && nn_exists(nn_path("%s/%s", also_free, name.text).text))
+            continue;
+        if (mkdir(created->text, 0777) == 0)
+            return true;
+        if (errno != EEXIST)
+            return nn_fail("cannot create the folder %s: %s", created->text, strerror(errno));
+    }
+}
+
+static Path lock_path(const char *directory)
+{
+    return nn_path("%s/.lock", directory);
+}
+
+bool nn_is_job(const char *directory)
+{
+    return nn_exists(nn_path("%s/" NN_JOB_SUMMARY, directory).text);
+}
+
+static bool reject_busy(const char *directory, pid_t holder)
+{
+    return nn_bad_input("%s is in use by another run (process %ld); stop that first, or choose "
+                        "another --job-dir", directory, (long)holder);
+}
+
+bool nn_check_job_directory(const char *directory)
+{
+    if (nn_exists(directory) && !nn_is_directory(directory))
+        return nn_bad_input("job_dir: %s is a file, not a folder", directory);
+    pid_t holder = nn_job_holder(directory);
+    if (holder)
+        return reject_busy(directory, holder);
+    if (nn_exists(lock_path(directory).text))
+        return true;
+    if (nn_is_job(directory)) { /* a copy, without its hidden file */
+        cJSON_Delete(nn_read_summary(directory));
+        return nn_ok();
+    }
+    static const char *const written[] = {NN_JOB_CONFIG, NN_JOB_METRICS};
+    for (int i = 0; i < NN_COUNT(written); i++)
+        if (nn_exists(nn_path("%s/%s", directory, written[i]).text))
+            return nn_bad_input("job_dir: %s has a %s that no run wrote; choose another folder",
+                                directory, written[i]);
+    return true;
+}
+
+int nn_lock_job(const char *directory)
+{
+    int handle = open(lock_path(directory).text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (handle < 0) {
+        nn_fail("cannot write in %s: %s", directory, strerror(errno));
+        return -1;
+    }
+    /* Any other failure means a file system without locks, which is no reason not to run. */
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(handle, F_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES))
+        return handle;
+    close(handle);
+    reject_busy(directory, nn_job_holder(directory));
+    return -1;
+}
+
+pid_t nn_job_holder(const char *directory)
+{
+    int handle = open(lock_path(directory).text, O_RDONLY | O_CLOEXEC);
+    if (handle < 0)
+        return 0;
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    bool held = fcntl(handle, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    close(handle);
+    return !held ? 0 : lock.l_pid > 0 ? lock.l_pid : -1;
+}
+
+cJSON *nn_read_summary(const char *directory)
+{
+    return nn_read_versioned_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text, NN_SUMMARY_VERSION);
+}

@@ -1,0 +1,37 @@
+/* Job directories: their names, their lock and their summary. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/core/files.h"
+#include "base/formats/json.h"
+
+#define NN_OUTPUTS "outputs"
+#define NN_JOB_CONFIG "config.yaml"
+#define NN_JOB_SUMMARY "summary.json"
+#define NN_JOB_METRICS "metrics.jsonl"
+
+/* A glob for the names of jobs. */
+#define NN_JOB_PATTERN "*_[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_[0-9][0-9]*"
+
+enum { NN_SUMMARY_VERSION = 1 };
+
+/* Creates PARENT/ENV-MODEL_YYYYmmdd_HH_MM_SS, with a number added if that is taken there or under
+ * `also_free`, which may be NULL. */
+bool nn_reserve_name(const char *parent, const char *also_free, const char *environment,
+                     const char *model, Path *created);
+
+/* The folder's own name if it has that form, else one of that form from it. */
+Path nn_job_name_for(const char *directory, const char *model, double started);
+
+bool nn_is_job(const char *directory);
+/* Refuses a job that is running, and a folder whose files a run would overwrite. */
+bool nn_check_job_directory(const char *directory);
+
+/* A run holds the lock for as long as its process lives. Returns a handle to close, or -1. */
+int nn_lock_job(const char *directory);
+/* The holder, as the kernel knows it, so never a recycled pid. 0 if there is none, and -1 if it
+ * is on another machine or in another container. Not for the holder itself to call. */
+pid_t nn_job_holder(const char *directory);
+
+cJSON *nn_read_summary(const char *directory);

@@ -1,0 +1,305 @@
+#include "base/engine/loop.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/core/clock.h"
+#include "base/engine/checkpoint.h"
+#include "base/engine/checkpoint_files.h"
+#include "base/engine/export.h"
+#include "base/engine/job.h"
+#include "base/engine/progress.h"
+#include "base/engine/signals.h"
+
+#define RESERVE_FILE ".reserve"
+
+static bool check_export_path(const char *path)
+{
+    Path existing = nn_absolute_path(path);
+    while (!nn_exists(existing.text) && strlen(existing.text) > 1)
+        existing = nn_parent_path(existing.text);
+    return (nn_is_directory(existing.text) && access(existing.text, W_OK) == 0) ||
+           nn_bad_input("export_path: cannot write under %s", existing.text);
+}
+
+bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Settings *flags)
+{
+    *run = (Run){.lock = -1};
+    if (!nn_configure(e, registry, flags, NN_FOR_TRAINING))
+        return false;
+    const char *job = e->options.job_dir;
+    if (job && !nn_check_job_directory(job))
+        return false;
+    if (e->options.export_path && !check_export_path(e->options.export_path))
+        return false;
+    if (!nn_open_data(e) || !nn_build_model(e) || !nn_setup_run(run, e, false))
+        return false;
+    if (job && !run->plan.epoch_steps && nn_is_directory(nn_path("%s/" NN_CHECKPOINTS, job).text))
+        return nn_bad_input("job_dir: %s holds a training run, and this one only evaluates; give it "
+                            "as --load_path, with another --job-dir or none", job);
+    return !job || nn_resume(run, job);
+}
+
+static bool claim_directory(Run *run)
+{
+    Experiment *e = run->experiment;
+    if (!e->options.job_dir) {
+        Path created;
+        if (!nn_reserve_name(NN_OUTPUTS, NULL, "default", e->options.model, &created))
+            return false;
+        nn_set_option(&e->config, "job_dir", created.text);
+    }
+    if (!nn_make_directories(e->options.job_dir) || (run->lock = nn_lock_job(e->options.job_dir)) < 0)
+        return false;
+    run->directory = nn_path("%s", e->options.job_dir);
+    nn_remove_partial_files(run->directory.text);
+    return true;
+}
+
+/* Room that is given up when the run ends, so that even on a full disk it can say how. */
+static bool reserve_room(const Run *run)
+{
+    static const char filler[1 << 16];
+    return nn_write_file(nn_path("%s/" RESERVE_FILE, run->directory.text).text, filler, sizeof filler);
+}
+
+static bool prepare_checkpoints(const Run *run)
+{
+    Path directory = nn_path("%s/" NN_CHECKPOINTS, run->directory.text);
+    nn_remove_partial_files(directory.text);
+    nn_prune_checkpoints(directory.text, run->state.step, INT32_MAX, 0);
+    return nn_make_directories(directory.text) && nn_write_description(run->experiment, directory.text);
+}
+
+bool nn_start_run(Run *run)
+{
+    const Experiment *e = run->experiment;
+    run->started = run->saved_at = nn_seconds();
+    run->started_at = nn_wall_time();
+    run->first_step = run->state.step;
+    if (!claim_directory(run) || !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
+        return false;
+    char *config = nn_config_text(e);
+    bool started = nn_write_text(nn_path("%s/" NN_JOB_CONFIG, run->directory.text).text, config) &&
+                   reserve_room(run) && (!run->plan.epoch_steps || prepare_checkpoints(run)) &&
+                   nn_open_journal(&run->journal, run->directory.text,
+                                   run->first_step ? run->first_step + 1 : 0, e->options.tensorboard);
+    if (started && !run->first_step) {
+        nn_log_text("config", config);
+        nn_log_inputs(run);
+    }
+    free(config);
+    if (nn_ok())
+        nn_info("Running %s (%ld parameters) on %s, in %s", e->options.model,
+                (long)nn_parameter_count(&e->network), e->device->description, run->directory.text);
+    return nn_ok();
+}
+
+static bool beats_best(const Run *run, const Metrics *metrics)
+{
+    double value = nn_metric(metrics, run->plan.metric), best = nn_metric(&run->state.best, run->plan.metric);
+    return isfinite(value) && (!run->state.best_step || (run->plan.maximize ? value > best : value < best));
+}
+
+static bool metric_is_broken(const Run *run)
+{
+    for (int i = 0; i < run->evaluation.count; i++)
+        if (strcmp(run->evaluation.items[i].name, run->plan.metric) == 0)
+            return !isfinite(run->evaluation.items[i].sum);
+    return false;
+}
+
+/* False also if a signal cut it short. */
+static bool evaluate(Run *run, Split split)
+{
+    if (!nn_run_evaluation(run, split) || nn_stopping(run)) {
+        run->journal.events.size = 0;
+        return false;
+    }
+    nn_report_evaluation(run);
+    return nn_ok();
+}
+
+/* A run that is going wrong must not push its good checkpoints out. */
+static bool is_healthy(const Run *run)
+{
+    for (int64_t i = 0; i < run->optimizers.count; i++)
+        if (run->optimizers.items[i]->skipped_in_a_row)
+            return false;
+    return !metric_is_broken(run);
+}
+
+static bool checkpoint_is_due(const Run *run)
+{
+    const RunOptions *options = nn_options(run);
+    int64_t step = run->state.step;
+    bool by_epoch = options->save_epoch && nn_ends_epoch(run, step) &&
+                    nn_epochs_done(run, step) % options->save_epoch == 0;
+    bool by_step = options->save_steps && step % options->save_steps == 0;
+    bool by_time = options->save_time > 0 && nn_seconds() - run->saved_at >= options->save_time;
+    return (by_epoch || by_step || by_time) && is_healthy(run);
+}
+
+static void end_epoch(Run *run)
+{
+    RunState *state = &run->state;
+    nn_flush_journal(&run->journal);
+    if (!evaluate(run, NN_VALID_SPLIT))
+        return;
+    nn_log_weights(run);
+    state->evaluated_step = state->step;
+    run->saved_step = run->saved_step == state->step ? -1 : run->saved_step;
+    bool improved = beats_best(run, &run->evaluation);
+    state->epochs_since_best = improved || !run->evaluation.count ? 0 : state->epochs_since_best + 1;
+    if (improved) {
+        state->best = state->last;
+        state->best_step = state->step;
+    }
+    if (improved || checkpoint_is_due(run))
+        nn_save_checkpoint(run);
+}
+
+/* NULL while there is more to do. */
+static const char *reason_to_end(const Run *run)
+{
+    const RunOptions *options = nn_options(run);
+    if (run->state.step >= nn_total_steps(run))
+        return nn_epochs_done(run, run->state.step) >= options->num_epochs ? "all epochs done" : "reached max_steps";
+    if (options->patience && run->state.epochs_since_best >= options->patience)
+        return "stopped early: no new best within patience";
+    if (options->max_time > 0 && run->state.step > run->first_step &&
+        nn_seconds() - run->started >= options->max_time)
+        return "reached max_time";
+    return NULL;
+}
+
+static const char *train(Run *run)
+{
+    const RunState *state = &run->state;
+    const char *reason = NULL;
+    while (nn_ok() && !nn_stopping(run) && !reason) {
+        if (nn_ends_epoch(run, state->step) && state->evaluated_step != state->step) {
+            end_epoch(run);
+        } else if (!(reason = reason_to_end(run)) && nn_run_step(run)) {
+            nn_report_step(run);
+            if (!nn_ends_epoch(run, state->step) && checkpoint_is_due(run))
+                nn_save_checkpoint(run);
+        }
+    }
+    if (nn_ok() && run->saved_step != state->step && !metric_is_broken(run))
+        nn_save_checkpoint(run);
+    return reason;
+}
+
+/* Puts the weights to export in place, and gives their metrics. Nothing from here on is
+ * checkpointed: a run that ended inside an epoch resumes as if it had not been evaluated there. */
+static bool choose_weights(Run *run, Metrics *metrics)
+{
+    RunState *state = &run->state;
+    nn_report_pending(run);
+    nn_flush_journal(&run->journal);
+    if (state->evaluated_step != state->step && !evaluate(run, NN_VALID_SPLIT))
+        return false;
+    if (metric_is_broken(run))
+        return nn_fail("%s is NaN or infinite after step %ld; try a lower learning_rate, or grad_clip",
+                       run->plan.metric, (long)state->step);
+    if (beats_best(run, &state->last)) {
+        state->best = state->last;
+        state->best_step = state->step;
+    }
+    *metrics = state->last;
+    if (nn_options(run)->export_weights == NN_EXPORT_LAST || !state->best_step || state->best_step == state->step)
+        return true;
+    if (nn_restore_best(run)) {
+        nn_info("Going back to the best weights, of epoch %ld", (long)nn_epoch_of(run, state->best_step));
+        *metrics = state->best;
+    } else {
+        nn_fail_in("exporting the last weights instead of the best");
+        nn_downgrade_error();
+    }
+    return true;
+}
+
+/* False without an error if a signal came first. */
+static bool conclude(Run *run, Metrics *metrics)
+{
+    const Experiment *e = run->experiment;
+    bool trains = run->plan.epoch_steps;
+    if (!(trains ? choose_weights(run, metrics) : evaluate(run, NN_VALID_SPLIT)))
+        return false;
+    if (!trains)
+        *metrics = run->state.last;
+    if (!nn_run_finish(run))
+        return false;
+    nn_report_evaluation(run);
+    nn_merge_metrics(metrics, &run->evaluation);
+    if (!run->plan.skip_test) {
+        if (!evaluate(run, NN_TEST_SPLIT))
+            return false;
+        nn_merge_metrics(metrics, &run->evaluation);
+    }
+    Path root = e->options.export_path ? nn_path("%s", e->options.export_path)
+                                       : nn_path("%s/export", run->directory.text);
+    return nn_flush_journal(&run->journal) && (!trains || nn_export(e, root.text, &run->exported));
+}
+
+static void announce(const Run *run, Outcome outcome)
+{
+    Buffer metrics = {0};
+    for (int i = 0; i < outcome.metrics->count; i++) {
+        const Metric *metric = &outcome.metrics->items[i];
+        if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_"))
+            nn_appendf(&metrics, "  %s %.5g", metric->name, metric->sum / metric->count);
+    }
+    nn_info("Finished in %s (%s):%s", nn_duration_text(nn_seconds() - run->started).text, outcome.reason,
+            nn_buffer_text(&metrics));
+    if (run->exported.text[0])
+        nn_info("Exported %s", run->exported.text);
+    nn_buffer_free(&metrics);
+}
+
+static int record_stop(Run *run)
+{
+    int signal_number = nn_stop_signal();
+    Path reason = nn_path("by signal %d (%s)", signal_number, strsignal(signal_number));
+    Buffer job = {0};
+    nn_append_shell_word(&job, run->directory.text);
+    nn_info("Stopped %s at step %ld. To resume, run again with --job-dir %s", reason.text,
+            (long)run->state.step, job.data);
+    nn_buffer_free(&job);
+    nn_write_summary(run, (Outcome){"stopped", reason.text, &run->state.last});
+    return 128 + signal_number;
+}
+
+int nn_complete_run(Run *run)
+{
+    Metrics metrics = {0};
+    const char *reason = !nn_ok() ? NULL : run->plan.epoch_steps ? train(run) : "evaluated";
+    bool finished = nn_ok() && !nn_stopping(run) && conclude(run, &metrics);
+    if (!finished && nn_ok())
+        nn_run_finish(run);
+    nn_erase_progress();
+    if (!nn_job_directory(run))
+        return (int)nn_status();
+
+    unlink(nn_path("%s/" RESERVE_FILE, run->directory.text).text);
+    if (!nn_ok()) {
+        nn_write_summary(run, (Outcome){"failed", nn_error_message(), &run->state.last});
+        return (int)nn_status();
+    }
+    int status = 0;
+    if (!finished)
+        status = record_stop(run);
+    else if (nn_write_summary(run, (Outcome){"finished", reason, &metrics}))
+        announce(run, (Outcome){"finished", reason, &metrics});
+    return nn_ok() ? status : (int)nn_status();
+}
+
+void nn_unlock_run(Run *run)
+{
+    if (run->lock >= 0)
+        close(run->lock);
+    run->lock = -1;
+}

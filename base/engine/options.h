@@ -1,0 +1,43 @@
+/* The options that every run has. options.c describes each. */
+#pragma once
+
+#include "base/core/log.h"
+#include "base/core/option.h"
+#include "base/optim/settings.h"
+
+typedef enum { NN_DEVICE_CPU, NN_DEVICE_CUDA } DeviceKind;
+typedef enum { NN_EXPORT_BEST, NN_EXPORT_LAST } ExportChoice;
+
+typedef struct {
+    const char *model, *dataset, *data_dir, *dataloader;
+    TextList train_files, eval_files, test_files;
+    const char *job_dir, *export_path, *load_path;
+    ExportChoice export_weights;
+
+    int num_epochs, patience, max_skipped_updates;
+    int64_t max_steps;
+    double max_time;
+    int train_batch_size, eval_batch_size, sequence_length, accumulate_steps;
+
+    OptimizerKind optimizer;
+    double learning_rate, lr_decay, lr_min;
+    ScheduleKind lr_schedule;
+    int lr_decay_after, lr_decay_every, warmup_steps;
+    float momentum, beta1, beta2, epsilon, weight_decay, grad_clip;
+    bool nesterov;
+
+    int log_step, save_epoch, max_save_num;
+    int64_t save_steps;
+    double save_time;
+    bool tensorboard;
+    LogLevel verbosity;
+
+    int64_t seed;
+    int threads;
+    DeviceKind device;
+} RunOptions;
+
+extern const Component nn_run_component;
+
+/* The optimiser that the options describe. */
+OptimizerSettings nn_optimizer_from(const RunOptions *options);

@@ -1,0 +1,156 @@
+#include "base/engine/progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/core/clock.h"
+#include "base/engine/job.h"
+
+static const double SUMMARY_INTERVAL = 2, BAR_INTERVAL = 0.1;
+
+static double steps_per_second(const Run *run)
+{
+    return (double)(run->state.step - run->first_step) / (nn_seconds() - run->started);
+}
+
+static double seconds_left(const Run *run)
+{
+    double left = (double)(nn_total_steps(run) - run->state.step) / steps_per_second(run);
+    double limit = nn_options(run)->max_time;
+    return limit > 0 ? fmin(left, limit - (nn_seconds() - run->started)) : left;
+}
+
+static Buffer position_text(const Run *run)
+{
+    Buffer text = {0};
+    if (run->plan.epoch_steps)
+        nn_appendf(&text, "epoch %" PRId64 "/%d  step %" PRId64 "/%" PRId64 "  ",
+                   nn_epoch_of(run, run->state.step), nn_options(run)->num_epochs, run->state.step,
+                   nn_total_steps(run));
+    return text;
+}
+
+static void append_pace(Buffer *text, const Run *run)
+{
+    nn_appendf(text, "%.3g steps/s  %s left", steps_per_second(run), nn_duration_text(seconds_left(run)).text);
+}
+
+static void record(Run *run, const Metrics *metrics)
+{
+    nn_journal_metrics(&run->journal, run->state.step, nn_epoch_of(run, run->state.step), metrics);
+    nn_merge_metrics(&run->state.last, metrics);
+}
+
+void nn_report_pending(Run *run)
+{
+    Metrics *pending = &run->state.pending;
+    if (!pending->count)
+        return;
+    if (run->state.skipped_updates)
+        nn_add_metric(pending, "skipped_updates", (double)run->state.skipped_updates);
+    record(run, pending);
+    Buffer line = position_text(run);
+    nn_append_metrics(&line, pending);
+    nn_appendf(&line, "  ");
+    append_pace(&line, run);
+    nn_message(nn_can_draw_progress() ? NN_LOG_DEBUG : NN_LOG_INFO, "%s", line.data);
+    nn_buffer_free(&line);
+    pending->count = 0;
+}
+
+void nn_report_evaluation(Run *run)
+{
+    if (!run->evaluation.count)
+        return;
+    record(run, &run->evaluation);
+    Buffer line = position_text(run);
+    nn_append_metrics(&line, &run->evaluation);
+    nn_info("%s", line.data);
+    nn_buffer_free(&line);
+}
+
+static void draw_bar(const Run *run)
+{
+    Buffer caption = {0};
+    nn_appendf(&caption, "epoch %" PRId64 "/%d  ", nn_epoch_of(run, run->state.step), nn_options(run)->num_epochs);
+    append_pace(&caption, run);
+    double loss = nn_metric(&run->state.pending, "loss");
+    loss = isnan(loss) ? nn_metric(&run->state.last, "loss") : loss;
+    if (!isnan(loss))
+        nn_appendf(&caption, "  loss %.3f", loss);
+    nn_draw_progress((double)run->state.step / (double)nn_total_steps(run), caption.data);
+    nn_buffer_free(&caption);
+}
+
+void nn_report_step(Run *run)
+{
+    if (run->state.step % nn_options(run)->log_step == 0 || nn_ends_epoch(run, run->state.step))
+        nn_report_pending(run);
+    double now = nn_seconds();
+    if (now - run->drawn_at >= BAR_INTERVAL) {
+        run->drawn_at = now;
+        if (nn_can_draw_progress())
+            draw_bar(run);
+    }
+    if (now - run->summarised_at >= SUMMARY_INTERVAL)
+        nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last});
+}
+
+static void add_best(cJSON *summary, const Run *run)
+{
+    const RunState *state = &run->state;
+    cJSON *best = cJSON_AddObjectToObject(summary, "best");
+    cJSON_AddStringToObject(best, "metric", run->plan.metric);
+    cJSON_AddBoolToObject(best, "maximize", run->plan.maximize);
+    if (!state->best_step)
+        return;
+    cJSON_AddNumberToObject(best, "value", nn_metric(&state->best, run->plan.metric));
+    cJSON_AddNumberToObject(best, "step", (double)state->best_step);
+    cJSON_AddNumberToObject(best, "epoch", (double)nn_epoch_of(run, state->best_step));
+}
+
+static void add_progress(cJSON *summary, const Run *run)
+{
+    const RunState *state = &run->state;
+    cJSON_AddNumberToObject(summary, "step", (double)state->step);
+    cJSON_AddNumberToObject(summary, "total_steps", (double)nn_total_steps(run));
+    cJSON_AddNumberToObject(summary, "epoch", (double)nn_epoch_of(run, state->step));
+    cJSON_AddNumberToObject(summary, "resumed_from_step", (double)run->first_step);
+    cJSON_AddNumberToObject(summary, "checkpoint_step", (double)run->saved_step);
+    cJSON_AddNumberToObject(summary, "skipped_updates", (double)state->skipped_updates);
+    cJSON_AddNumberToObject(summary, "started", run->started_at);
+    cJSON_AddNumberToObject(summary, "updated", nn_wall_time());
+    cJSON_AddNumberToObject(summary, "seconds", state->seconds + nn_seconds() - run->started);
+    cJSON_AddNumberToObject(summary, "steps_per_second", steps_per_second(run));
+}
+
+bool nn_write_summary(Run *run, Outcome outcome)
+{
+    const Experiment *e = run->experiment;
+    cJSON *summary = cJSON_CreateObject();
+    cJSON_AddNumberToObject(summary, "format_version", NN_SUMMARY_VERSION);
+    cJSON_AddStringToObject(summary, "status", outcome.status);
+    if (outcome.reason)
+        cJSON_AddStringToObject(summary, "reason", outcome.reason);
+    nn_add_metrics_to(cJSON_AddObjectToObject(summary, "metrics"), outcome.metrics);
+    nn_add_metrics_to(cJSON_AddObjectToObject(summary, "last_metrics"), &run->state.last);
+    add_best(summary, run);
+    add_progress(summary, run);
+    cJSON_AddStringToObject(summary, "model", e->options.model);
+    cJSON_AddNumberToObject(summary, "parameters", (double)nn_parameter_count(&e->network));
+    cJSON_AddStringToObject(summary, "device", e->device->description);
+    if (e->options.export_path)
+        cJSON_AddStringToObject(summary, "export_path", nn_absolute_path(e->options.export_path).text);
+    if (run->exported.text[0]) {
+        Path job = nn_absolute_path(nn_path("%s/", run->directory.text).text);
+        Path exported = nn_absolute_path(run->exported.text);
+        size_t inside = nn_starts_with(exported.text, job.text) ? strlen(job.text) : 0;
+        cJSON_AddStringToObject(summary, "export", exported.text + inside);
+    }
+    cJSON *warnings = cJSON_AddArrayToObject(summary, "warnings");
+    for (int64_t i = 0; i < nn_warnings()->count; i++)
+        cJSON_AddItemToArray(warnings, cJSON_CreateString(nn_warnings()->items[i]));
+    run->summarised_at = nn_seconds();
+    return nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, run->directory.text).text, summary);
+}

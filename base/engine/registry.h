@@ -1,0 +1,27 @@
+/* The models and loaders of a program. Make generates the table from the names of their folders. */
+#pragma once
+
+#include "base/dataloader.h"
+#include "base/model.h"
+
+typedef struct {
+    const char *name;
+    const BaseModel *model;
+} NamedModel;
+
+typedef struct {
+    const char *name;
+    const BaseDataLoader *loader;
+} NamedLoader;
+
+/* Both tables end with {0}. */
+typedef struct {
+    const NamedModel *models;
+    const NamedLoader *loaders;
+} Registry;
+
+extern const Registry nn_registry;
+
+/* NULL, with an error that lists the known ones. */
+const NamedModel *nn_find_model(const Registry *registry, const char *name);
+const NamedLoader *nn_find_loader(const Registry *registry, const char *name);

@@ -1,0 +1,171 @@
+#include "base/engine/report.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/engine/run.h"
+#include "base/formats/events.h"
+
+enum { HISTOGRAM_PIECES = 8, PIECE_SIZE = 512, MOST_IMAGES = 8, SAMPLE_WORDS = 120 };
+
+void nn_log_number(const char *name, double value)
+{
+    Run *run = nn_current_run();
+    if (run)
+        nn_add_metric(run->activity == NN_STEPPING ? &run->state.pending : &run->evaluation, name, value);
+}
+
+/* The step that a record belongs to: one that is running counts as done. */
+static int64_t step_of(const Run *run)
+{
+    return run->state.step + (run->activity == NN_STEPPING);
+}
+
+/* The run, if it wants this record now: the first of that name, in a step that ends a log line. */
+static Run *taker(const char *name, bool needs_events)
+{
+    Run *run = nn_current_run();
+    if (!run || !nn_ok() || !run->journal.open || (needs_events && !run->journal.wants_events) ||
+        (run->activity == NN_STEPPING && step_of(run) % nn_options(run)->log_step))
+        return NULL;
+    for (int64_t i = 0; i < run->logged.count; i++)
+        if (strcmp(run->logged.items[i], name) == 0)
+            return NULL;
+    if (run->activity != NN_IDLE)
+        nn_list_add(&run->logged, name);
+    return run;
+}
+
+/* A large tensor is sampled in evenly spaced pieces. */
+static void log_histogram(Run *run, const char *name, Tensor x)
+{
+    float values[HISTOGRAM_PIECES * PIECE_SIZE];
+    int64_t count = nn_count(x);
+    Device *device = nn_graph()->device;
+    if (count <= NN_COUNT(values))
+        nn_read_later(x, values);
+    for (int64_t i = 0; count > NN_COUNT(values) && i < HISTOGRAM_PIECES; i++)
+        device->download(device, values + i * PIECE_SIZE, nn_data(x) + count / HISTOGRAM_PIECES * i,
+                         PIECE_SIZE * sizeof *values);
+    nn_wait();
+    if (nn_ok())
+        nn_append_histogram_event(&run->journal.events, step_of(run), name, values,
+                                  NN_MIN(count, NN_COUNT(values)));
+}
+
+void nn_log_tensor(const char *name, Tensor x)
+{
+    const Slot *slot = nn_slot(x);
+    if (slot && slot->type != NN_F32)
+        nn_fail("nn_log %s: expected floats, got ids", name);
+    bool is_metric = nn_count(x) == 1;
+    Run *run = nn_current_run();
+    /* Evaluation averages a metric over all its batches. */
+    if (is_metric && run && (run->activity == NN_EVALUATING || taker(name, false)))
+        nn_log_number(name, nn_value(x));
+    else if (!is_metric && taker(name, true))
+        log_histogram(run, name, x);
+}
+
+static bool is_image(Shape shape)
+{
+    return shape.rank == 3 && (shape.dim[2] == 1 || shape.dim[2] == 3);
+}
+
+/* Side by side, with the values stretched from black to white. */
+static Image tiled(const float *values, int count, Shape shape)
+{
+    int64_t size = count * nn_shape_count(shape), row = (int64_t)shape.dim[1] * shape.dim[2];
+    float low = INFINITY, high = -INFINITY;
+    for (int64_t i = 0; i < size; i++) {
+        low = fminf(low, values[i]);
+        high = fmaxf(high, values[i]);
+    }
+    Image image = {shape.dim[0], count * shape.dim[1], shape.dim[2], nn_alloc((size_t)size, 1)};
+    for (int64_t i = 0; i < size; i++) {
+        int64_t y = i / row % image.height, which = i / row / image.height;
+        float level = (values[i] - low) / (high - low);
+        image.pixels[(y * count + which) * row + i % row] = isfinite(level) ? (uint8_t)(255 * level) : 0;
+    }
+    return image;
+}
+
+void nn_log_images(const char *name, Images images)
+{
+    Run *run = taker(name, true);
+    if (!run)
+        return;
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    int count = NN_MIN(nn_dim(images.batch, 0), MOST_IMAGES);
+    Shape shape = nn_shape(nn_at(images.batch, 0));
+    if (!is_image(shape))
+        nn_fail("nn_log %s: images are [batch, height, width, 1 or 3], got %s", name,
+                nn_describe(images.batch).text);
+    float *values = nn_alloc((size_t)(count * nn_shape_count(shape)), sizeof *values);
+    nn_read(nn_rows(images.batch, 0, count), values);
+    if (nn_ok()) {
+        Image image = tiled(values, count, shape);
+        nn_append_image_event(&run->journal.events, step_of(run), name, image);
+        free(image.pixels);
+    }
+    free(values);
+    nn_end_pass(pass);
+}
+
+void nn_log_drawing(const char *name, const Drawing *drawing)
+{
+    Run *run = taker(name, true);
+    if (!run)
+        return;
+    Image image = nn_rasterize(drawing);
+    nn_append_image_event(&run->journal.events, step_of(run), name, image);
+    free(image.pixels);
+}
+
+void nn_log_text(const char *name, const char *text)
+{
+    Run *run = taker(name, true);
+    if (run)
+        nn_append_text_event(&run->journal.events, step_of(run), name, text);
+}
+
+void nn_log_weights(Run *run)
+{
+    const Network *network = &run->experiment->network;
+    for (int64_t i = 0; run->journal.wants_events && i < network->weights.count; i++)
+        log_histogram(run, nn_path("weights/%s", network->weights.items[i].name).text,
+                      network->weights.items[i].tensor);
+}
+
+static void log_words(const Stream *stream, int count)
+{
+    const TextList *words = &stream->source.spec->class_names.list;
+    const int32_t *ids = (const int32_t *)stream->targets;
+    Buffer text = {0};
+    for (int i = 0; i < count; i++)
+        if (ids[i] >= 0 && ids[i] < words->count)
+            nn_appendf(&text, "%s%c", words->items[ids[i]], i % 15 == 14 ? '\n' : ' ');
+    nn_log_text("inputs", nn_buffer_text(&text));
+    nn_buffer_free(&text);
+}
+
+void nn_log_inputs(Run *run)
+{
+    const DataSpec *data = nn_data_spec(run);
+    bool words = data->sequence && data->class_names.list.count;
+    if (!run->journal.wants_events || !data->count[NN_TRAIN_SPLIT] ||
+        !(words || (is_image(data->input) && data->input_type == NN_F32)))
+        return;
+    StreamSource source = nn_stream_source(run, NN_TRAIN_SPLIT, words ? 1 : MOST_IMAGES);
+    source.window = SAMPLE_WORDS;
+    Stream stream;
+    nn_open_stream(&stream, source, &run->experiment->network);
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Batch batch = nn_next_batch(&stream);
+    if (words)
+        log_words(&stream, (int)batch.examples);
+    else
+        nn_log_images("inputs", nn_images(batch.input));
+    nn_end_pass(pass);
+    nn_close_stream(&stream);
+}

@@ -1,0 +1,229 @@
+/* The calls that a trainer makes to set a run up, and the calls of its slots. */
+#include "base/engine/run.h"
+
+#include <string.h>
+
+#include "base/engine/signals.h"
+
+enum { STEP_RANDOM = 1, EVALUATION_RANDOM, FINISH_RANDOM };
+
+static _Thread_local Run *current;
+
+Run *nn_current_run(void)
+{
+    return current;
+}
+
+void *nn_model(const Run *run)
+{
+    return run->experiment->model_state;
+}
+
+const RunOptions *nn_options(const Run *run)
+{
+    return &run->experiment->options;
+}
+
+const DataSpec *nn_data_spec(const Run *run)
+{
+    return &run->experiment->data;
+}
+
+int64_t nn_step(const Run *run)
+{
+    return run->state.step;
+}
+
+const char *nn_job_directory(const Run *run)
+{
+    return run->directory.text[0] ? run->directory.text : NULL;
+}
+
+bool nn_only_scoring(const Run *run)
+{
+    return run->only_scoring;
+}
+
+bool nn_stopping(const Run *run)
+{
+    return nn_job_directory(run) && nn_stop_signal();
+}
+
+void nn_plan(Run *run, Plan plan)
+{
+    if (!plan.metric)
+        plan.metric = nn_data_spec(run)->sequence ? "valid_ppl" : "valid_loss";
+    run->plan = plan;
+}
+
+int64_t nn_total_steps(const Run *run)
+{
+    const RunOptions *options = nn_options(run);
+    int64_t steps = run->plan.lead_in_steps + run->plan.epoch_steps * options->num_epochs;
+    return options->max_steps ? NN_MIN(steps, options->max_steps) : steps;
+}
+
+int64_t nn_epochs_done(const Run *run, int64_t steps)
+{
+    return NN_MAX(steps - run->plan.lead_in_steps, 0) / NN_MAX(run->plan.epoch_steps, 1);
+}
+
+int64_t nn_epoch_of(const Run *run, int64_t steps)
+{
+    return steps ? nn_epochs_done(run, steps - 1) + 1 : 0;
+}
+
+bool nn_ends_epoch(const Run *run, int64_t steps)
+{
+    return nn_epochs_done(run, steps) > nn_epochs_done(run, steps - 1);
+}
+
+StreamSource nn_stream_source(const Run *run, Split split, int batch_size)
+{
+    const Experiment *e = run->experiment;
+    return (StreamSource){e->loader->loader, e->loader_state, &e->data, split, NN_MAX(batch_size, 1),
+                          e->options.sequence_length, .seed = (uint64_t)e->options.seed};
+}
+
+Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
+{
+    for (int64_t i = 0; i < run->streams.count; i++)
+        if (strcmp(run->streams.items[i]->name, name) == 0)
+            nn_fail("two streams are named %s", name);
+    NamedStream *named = nn_alloc(1, sizeof *named);
+    named->name = nn_copy_text(name);
+    NN_PUSH(run->streams, named);
+    StreamSource source = nn_stream_source(run, split, batch_size);
+    source.training = split == NN_TRAIN_SPLIT && !run->only_scoring;
+    source.seed = nn_mix_text(source.seed, name);
+    if (nn_ok() && !nn_open_stream(&named->stream, source, &run->experiment->network)) {
+        const TextList *files = &run->experiment->source.files[NN_TRAIN_SPLIT];
+        nn_fail_in("%s", files->count ? files->items[0] : nn_options(run)->dataset);
+    }
+    return &named->stream;
+}
+
+static bool is_taken(const Run *run, Tensor weight)
+{
+    for (int64_t i = 0; i < run->optimizers.count; i++) {
+        const Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
+        for (int64_t j = 0; j < optimizer->weights.count; j++)
+            if (optimizer->weights.items[j].weight.tensor.slot == weight.slot)
+                return true;
+    }
+    return false;
+}
+
+Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settings, const char *prefix)
+{
+    for (int64_t i = 0; i < run->optimizers.count; i++)
+        if (strcmp(run->optimizers.items[i]->name, name) == 0)
+            nn_fail("two optimisers are named %s", name);
+    NamedOptimizer *named = nn_alloc(1, sizeof *named);
+    *named = (NamedOptimizer){{.settings = settings}, .name = nn_copy_text(name)};
+    const Network *network = &run->experiment->network;
+    for (int64_t i = 0; i < network->weights.count; i++) {
+        Weight weight = network->weights.items[i];
+        if (nn_starts_with(weight.name, prefix) && !is_taken(run, weight.tensor))
+            nn_optimize_weight(&named->optimizer, weight);
+    }
+    NN_PUSH(run->optimizers, named);
+    if (!named->optimizer.weights.count)
+        nn_fail("optimiser %s: no free weight has a name that starts with \"%s\"", name, prefix);
+    if (settings.kind == NN_SGD && settings.nesterov && settings.momentum == 0)
+        nn_bad_input("nesterov: it needs a momentum above 0");
+    return &named->optimizer;
+}
+
+void nn_keep_values(Run *run, const char *name, void *values, int count, const char *dtype)
+{
+    for (int64_t i = 0; i < run->kept.count; i++)
+        if (strcmp(run->kept.items[i].name, name) == 0)
+            nn_fail("two kept values are named %s", name);
+    NN_PUSH(run->kept, (KeptValues){nn_copy_text(name), dtype, values, count});
+}
+
+bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring)
+{
+    *run = (Run){experiment, only_scoring, .lock = -1};
+    current = run;
+    experiment->trainer->setup(experiment->trainer_state, run);
+    if (!run->plan.metric)
+        nn_fail("the trainer's setup must call nn_plan");
+    return nn_ok();
+}
+
+void nn_close_run(Run *run)
+{
+    for (int64_t i = 0; i < run->streams.count; i++) {
+        nn_close_stream(&run->streams.items[i]->stream);
+        free(run->streams.items[i]->name);
+        free(run->streams.items[i]);
+    }
+    for (int64_t i = 0; i < run->optimizers.count; i++) {
+        nn_free_optimizer(&run->optimizers.items[i]->optimizer);
+        free(run->optimizers.items[i]->name);
+        free(run->optimizers.items[i]);
+    }
+    for (int64_t i = 0; i < run->kept.count; i++)
+        free(run->kept.items[i].name);
+    free(run->streams.items);
+    free(run->optimizers.items);
+    free(run->kept.items);
+    nn_close_stream(&run->scoring_stream);
+    nn_close_journal(&run->journal);
+    nn_list_free(&run->logged);
+    current = NULL;
+}
+
+static Pass begin_activity(Run *run, Activity activity, uint64_t purpose)
+{
+    run->activity = activity;
+    nn_list_free(&run->logged);
+    nn_restart_random(purpose, (uint64_t)run->state.step);
+    return nn_begin_pass(activity == NN_STEPPING ? NN_TRAIN : NN_EVALUATE);
+}
+
+static bool end_activity(Run *run, Pass pass)
+{
+    nn_end_pass(pass);
+    run->activity = NN_IDLE;
+    /* Gradients that no optimiser applied must not leak into the next step. */
+    const Network *network = &run->experiment->network;
+    for (int64_t i = 0; i < network->weights.count; i++)
+        nn_drop_weight_grad(network->weights.items[i].tensor);
+    return nn_ok();
+}
+
+bool nn_run_step(Run *run)
+{
+    Pass pass = begin_activity(run, NN_STEPPING, STEP_RANDOM);
+    run->experiment->trainer->step(run->experiment->trainer_state, run);
+    if (!end_activity(run, pass))
+        return nn_fail_in("step %ld", (long)run->state.step + 1);
+    run->state.step++;
+    return true;
+}
+
+bool nn_run_evaluation(Run *run, Split split)
+{
+    const Experiment *e = run->experiment;
+    run->evaluation.count = 0;
+    if (!e->data.count[split])
+        return true;
+    Pass pass = begin_activity(run, NN_EVALUATING, EVALUATION_RANDOM);
+    if (e->trainer->evaluate)
+        e->trainer->evaluate(e->trainer_state, run, split);
+    else
+        nn_log_evaluation(run, "", split, nn_evaluate(run, split, e->options.eval_batch_size, 0));
+    return end_activity(run, pass);
+}
+
+bool nn_run_finish(Run *run)
+{
+    run->evaluation.count = 0;
+    Pass pass = begin_activity(run, NN_EVALUATING, FINISH_RANDOM);
+    if (run->experiment->trainer->finish)
+        run->experiment->trainer->finish(run->experiment->trainer_state, run);
+    return end_activity(run, pass);
+}

@@ -1,0 +1,85 @@
+/* A run: an experiment, what its trainer registered, and how far it has come. */
+#pragma once
+
+#include "base/data/stream.h"
+#include "base/engine/experiment.h"
+#include "base/engine/journal.h"
+#include "base/optim/optimizer.h"
+
+typedef struct {
+    char *name;
+    Stream stream;
+} NamedStream;
+
+typedef struct {
+    Optimizer optimizer; /* first, so that either address gives the other */
+    char *name;
+    int64_t skipped_in_a_row;
+} NamedOptimizer;
+
+typedef struct {
+    char *name;
+    const char *dtype;
+    void *values;
+    int count;
+} KeptValues;
+
+/* The engine's own part of a checkpoint. */
+typedef struct {
+    int64_t step;
+    int64_t evaluated_step; /* the last end of an epoch that was evaluated */
+    int64_t best_step;      /* 0: none yet */
+    int64_t epochs_since_best, skipped_updates;
+    double seconds;  /* of all launches before this one */
+    Metrics pending; /* of the steps since the last log line */
+    Metrics last;    /* the latest of every metric */
+    Metrics best;    /* `last`, as it was at best_step */
+} RunState;
+
+typedef enum { NN_IDLE, NN_STEPPING, NN_EVALUATING } Activity;
+
+struct Run {
+    Experiment *experiment;
+    bool only_scoring;
+    Plan plan;
+    NN_ARRAY(NamedStream *) streams;
+    NN_ARRAY(NamedOptimizer *) optimizers;
+    NN_ARRAY(KeptValues) kept;
+    Stream scoring_stream; /* nn_evaluate's; kept, so that scoring many cells allocates once */
+
+    RunState state;
+    Activity activity;
+    Metrics evaluation; /* what `evaluate` has logged */
+    TextList logged;    /* names of what, other than numbers, was taken at this step */
+
+    /* Only in a run with a job directory. */
+    Path directory, exported;
+    Journal journal;
+    int lock;
+    double started, started_at, saved_at, summarised_at, drawn_at;
+    int64_t first_step, saved_step;
+};
+
+/* Calls the trainer's setup. Close the run whatever this returns. */
+bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring);
+void nn_close_run(Run *run);
+/* The run that this thread's nn_log calls go to, or NULL. */
+Run *nn_current_run(void);
+
+/* One call of the trainer's slot, in a pass and with its own random numbers. */
+bool nn_run_step(Run *run);
+/* Leaves the metrics in run->evaluation. */
+bool nn_run_evaluation(Run *run, Split split);
+bool nn_run_finish(Run *run);
+
+int64_t nn_total_steps(const Run *run);
+/* Epochs that are complete after `steps`. */
+int64_t nn_epochs_done(const Run *run, int64_t steps);
+/* The epoch, from 1, that the last step belonged to. */
+int64_t nn_epoch_of(const Run *run, int64_t steps);
+bool nn_ends_epoch(const Run *run, int64_t steps);
+StreamSource nn_stream_source(const Run *run, Split split, int batch_size);
+
+/* Histograms of the weights, and a sample of the inputs, for TensorBoard. */
+void nn_log_weights(Run *run);
+void nn_log_inputs(Run *run);

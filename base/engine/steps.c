@@ -1,0 +1,135 @@
+/* The building blocks of a trainer's `step` and `evaluate`. */
+#include <math.h>
+#include <string.h>
+
+#include "base/engine/run.h"
+
+Output nn_forward(const Run *run, const Batch *batch)
+{
+    if (!nn_ok())
+        return (Output){0};
+    Output output = run->experiment->model->forward(nn_model(run), batch);
+    if (!nn_is_none(batch->target) && (nn_is_none(output.loss) || nn_count(output.loss) != 1))
+        nn_fail("the model's forward must return a loss of one element");
+    if (!nn_is_none(output.accuracy) && nn_count(output.accuracy) != 1)
+        nn_fail("the model's forward must return an accuracy of one element, or none");
+    return output;
+}
+
+bool nn_update(Run *run, Optimizer *optimizer)
+{
+    NamedOptimizer *named = (NamedOptimizer *)optimizer;
+    int64_t step = run->state.step;
+    double fraction = (double)step / (double)NN_MAX(nn_total_steps(run), 1);
+    if (nn_apply_gradients(optimizer, nn_epochs_done(run, step), fraction)) {
+        named->skipped_in_a_row = 0;
+        return true;
+    }
+    if (!nn_ok())
+        return false;
+    run->state.skipped_updates++;
+    nn_debug("step %ld: the gradient is not finite; skipping the update", (long)step + 1);
+    if (++named->skipped_in_a_row >= nn_options(run)->max_skipped_updates)
+        nn_fail("the loss or its gradient was NaN or infinite in %ld updates in a row; try a lower "
+                "learning_rate, or grad_clip", (long)named->skipped_in_a_row);
+    return false;
+}
+
+int64_t nn_updates_per_sweep(const Run *run, const Stream *stream)
+{
+    return nn_divide_up(nn_sweep_length(stream), nn_options(run)->accumulate_steps);
+}
+
+static void add_gradients(const Run *run, const Batch *batch, float share, float *loss)
+{
+    Pass pass = nn_begin_pass(NN_TRAIN);
+    Output output = nn_forward(run, batch);
+    nn_read_later(output.loss, loss);
+    Tensor total = nn_is_none(output.penalty) ? output.loss : nn_add(output.loss, output.penalty);
+    nn_backward(share == 1 ? total : nn_scale(total, share));
+    nn_end_pass(pass);
+}
+
+bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples *samples)
+{
+    int batches = nn_options(run)->accumulate_steps, each = samples ? samples->count : 1;
+    int count = batches * each;
+    float *losses = nn_alloc((size_t)count, sizeof *losses);
+    nn_unpack_weights(optimizer); /* those of a frozen phase would double the peak of memory */
+    for (int i = 0; i < batches; i++) {
+        Pass pass = nn_begin_pass(NN_TRAIN);
+        Batch batch = nn_next_batch(stream);
+        for (int j = 0; j < each; j++) {
+            if (samples)
+                samples->prepare(samples->context, j);
+            add_gradients(run, &batch, 1 / (float)count, &losses[i * each + j]);
+        }
+        nn_end_pass(pass);
+    }
+    bool applied = nn_update(run, optimizer);
+    for (int i = 0; applied && i < count; i++)
+        nn_log("loss", losses[i]);
+    if (applied) {
+        nn_log("grad_norm", optimizer->last_norm);
+        nn_log("learning_rate", optimizer->last_rate);
+    } else {
+        nn_wait(); /* after an error, the losses may still be on their way */
+        nn_drop_state(stream);
+    }
+    free(losses);
+    return applied;
+}
+
+static Stream *scoring_stream(Run *run, Split split, int batch_size)
+{
+    Stream *stream = &run->scoring_stream;
+    if (!stream->inputs || stream->source.split != split || stream->source.batch_size != batch_size) {
+        nn_close_stream(stream);
+        nn_open_stream(stream, nn_stream_source(run, split, batch_size), &run->experiment->network);
+    }
+    stream->position = 0;
+    return stream;
+}
+
+Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
+{
+    Stream *stream = scoring_stream(run, split, batch_size);
+    int64_t count = batches ? NN_MIN(batches, nn_sweep_length(stream)) : nn_sweep_length(stream);
+    struct {
+        float loss, accuracy;
+        int64_t examples;
+    } *scores = nn_alloc((size_t)count, sizeof *scores);
+    for (int64_t i = 0; i < count && nn_ok() && !nn_stopping(run); i++) {
+        Pass pass = nn_begin_pass(NN_EVALUATE);
+        Batch batch = nn_next_batch(stream);
+        Output output = nn_forward(run, &batch);
+        scores[i].examples = batch.examples;
+        scores[i].accuracy = NAN;
+        nn_read_later(output.loss, &scores[i].loss);
+        if (!nn_is_none(output.accuracy))
+            nn_read_later(output.accuracy, &scores[i].accuracy);
+        nn_end_pass(pass);
+    }
+    nn_wait();
+
+    Evaluation result = {0};
+    for (int64_t i = 0; i < count; i++) {
+        result.loss += scores[i].loss * (double)scores[i].examples;
+        result.accuracy += scores[i].accuracy * (double)scores[i].examples;
+        result.examples += scores[i].examples;
+    }
+    free(scores);
+    result.loss /= (double)result.examples;
+    result.accuracy /= (double)result.examples;
+    return result;
+}
+
+void nn_log_evaluation(const Run *run, const char *prefix, Split split, Evaluation result)
+{
+    const char *name = nn_split_name(split);
+    nn_log(nn_path("%s%s_loss", prefix, name).text, result.loss);
+    if (nn_data_spec(run)->sequence)
+        nn_log(nn_path("%s%s_ppl", prefix, name).text, exp(result.loss));
+    else if (!isnan(result.accuracy))
+        nn_log(nn_path("%s%s_accuracy", prefix, name).text, result.accuracy);
+}

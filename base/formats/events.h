@@ -1,0 +1,14 @@
+/* TensorBoard events. Each call appends whole records to `out`. */
+#pragma once
+
+#include "base/formats/image.h"
+
+/* Opens a file. Readers drop what they hold from `first_step` on. */
+void nn_append_start_events(Buffer *out, int64_t first_step);
+void nn_append_scalar_event(Buffer *out, int64_t step, const char *tag, double value);
+/* Of the finite values. */
+void nn_append_histogram_event(Buffer *out, int64_t step, const char *tag, const float *values,
+                               int64_t count);
+void nn_append_image_event(Buffer *out, int64_t step, const char *tag, Image image);
+/* Shown as it is, not as Markdown. */
+void nn_append_text_event(Buffer *out, int64_t step, const char *tag, const char *text);

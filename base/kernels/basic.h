@@ -1,0 +1,80 @@
+/* Filling, scaling and summing: the kernels that the framework itself needs. */
+#pragma once
+
+#include "base/kernels/scalar.h"
+
+typedef struct {
+    float *out;
+    float center, scale;
+    uint64_t key;
+} FillArgs;
+
+NN_INLINE void fill_at(const FillArgs *a, At at)
+{
+    a->out[at.index] = a->center;
+}
+NN_MAP_KERNEL(nn_fill_kernel, FillArgs, fill_at);
+
+NN_INLINE void fill_uniform_at(const FillArgs *a, At at)
+{
+    a->out[at.index] = a->center + a->scale * (2 * nn_uniform_at(a->key, (uint32_t)at.index) - 1);
+}
+NN_MAP_KERNEL(nn_fill_uniform_kernel, FillArgs, fill_uniform_at);
+
+NN_INLINE void fill_normal_at(const FillArgs *a, At at)
+{
+    float radius = sqrtf(-2 * logf(1 - nn_uniform_at(a->key, (uint32_t)at.index)));
+    float angle = 6.28318531F * nn_uniform_at(~a->key, (uint32_t)at.index);
+    a->out[at.index] = a->center + a->scale * radius * cosf(angle);
+}
+NN_MAP_KERNEL(nn_fill_normal_kernel, FillArgs, fill_normal_at);
+
+/* out = x * scale * *factor. `factor` is a scalar on the device, or NULL for 1. */
+typedef struct {
+    Grad out;
+    const float *x;
+    float scale;
+    const float *factor;
+} ScaleArgs;
+
+NN_INLINE bool read_factor(const ScaleArgs *a, At at, ScaleArgs *scaled)
+{
+    (void)at;
+    *scaled = *a;
+    scaled->scale *= a->factor ? *a->factor : 1.0F;
+    return true;
+}
+
+NN_INLINE void scale_at(const ScaleArgs *a, At at)
+{
+    nn_put(a->out, at.index, a->x[at.index] * a->scale);
+}
+NN_PREPARED_MAP_KERNEL(nn_scale_kernel, ScaleArgs, ScaleArgs, read_factor, scale_at);
+
+/* Sums of a matrix, times `scale`: one for each part and row, or each part and column. */
+typedef struct {
+    Grad out;
+    const float *x;
+    float scale;
+    int64_t part_size; /* elements of x in a part */
+    int64_t sums;      /* results of a part */
+} SumArgs;
+
+NN_INLINE float sum_term(const SumArgs *a, At at)
+{
+    return a->x[at.part * a->part_size + at.index];
+}
+
+NN_INLINE float square_term(const SumArgs *a, At at)
+{
+    return sum_term(a, at) * sum_term(a, at);
+}
+
+/* Of row and column, the one that was summed over is 0. */
+NN_INLINE void store_sum(const SumArgs *a, At at, float sum)
+{
+    nn_put(a->out, at.part * a->sums + at.row + at.col, sum * a->scale);
+}
+NN_ROW_SUM_KERNEL(nn_row_sum_kernel, SumArgs, sum_term, store_sum);
+NN_ROW_SUM_KERNEL(nn_row_squares_kernel, SumArgs, square_term, store_sum);
+NN_COLUMN_SUM_KERNEL(nn_column_sum_kernel, SumArgs, sum_term, store_sum);

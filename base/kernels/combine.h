@@ -1,0 +1,33 @@
+/* Many tensors of one shape to or from one. A part is a tensor. */
+#pragma once
+
+#include "base/kernels/basic.h"
+
+enum { NN_COMBINE_WIDTH = 40 };
+
+typedef struct {
+    float *parts[NN_COMBINE_WIDTH];
+    uint64_t adding; /* bit i: part i adds to its destination */
+    float *whole;
+    int64_t stride; /* from one part's place in `whole` to the next; 0 if they share it */
+    float scale;
+} CombineArgs;
+
+NN_INLINE bool gather_part(const CombineArgs *a, At at, ScaleArgs *part)
+{
+    part->out.data = a->whole + at.part * a->stride;
+    part->out.add = (int)(a->adding >> at.part & 1);
+    part->x = a->parts[at.part];
+    part->scale = a->scale;
+    return true;
+}
+NN_PREPARED_MAP_KERNEL(nn_gather_kernel, CombineArgs, ScaleArgs, gather_part, scale_at);
+
+NN_INLINE bool scatter_part(const CombineArgs *a, At at, ScaleArgs *part)
+{
+    gather_part(a, at, part);
+    part->x = part->out.data;
+    part->out.data = a->parts[at.part];
+    return part->out.data;
+}
+NN_PREPARED_MAP_KERNEL(nn_scatter_kernel, CombineArgs, ScaleArgs, scatter_part, scale_at);

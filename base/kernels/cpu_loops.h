@@ -1,0 +1,83 @@
+/* The loops that kernel.h's macros wrap around a body on the CPU. Each works on its own copy of
+ * the arguments, so the compiler knows that no store can change them. */
+#pragma once
+
+#if defined(__clang__)
+#define NN_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#pragma clang diagnostic ignored "-Wpass-failed" /* a body that stays scalar is still right */
+#else
+#define NN_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* Partial sums in a row; the same on every processor, so the order of additions is too. */
+enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
+
+#define NN_AT(row, col, part) ((At){row, col, (row)*tile.grid.cols + (col), part})
+
+#define NN_DEFINE_KERNEL(name, kind, Args)                                                         \
+    __attribute__((unused)) static const Kernel name = {#name, kind, sizeof(Args), name##_on_cpu}
+
+#define NN_MAP_LOOPS(name, Args, before_row, body, shared)                                         \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                 \
+    {                                                                                              \
+        const Args args = *(const Args *)given;                                                    \
+        for (int64_t row = tile.row_begin; row < tile.row_end; row++) {                            \
+            for (int part = 0; part < tile.grid.parts; part++) {                                   \
+                before_row;                                                                        \
+                NN_INDEPENDENT                                                                     \
+                for (int64_t col = tile.col_begin; col < tile.col_end; col++)                      \
+                    body(&(shared), NN_AT(row, col, part));                                        \
+            }                                                                                      \
+        }                                                                                          \
+    }                                                                                              \
+    NN_DEFINE_KERNEL(name, NN_MAP, Args)
+
+#define NN_MAP_KERNEL(name, Args, body) NN_MAP_LOOPS(name, Args, (void)0, body, args)
+
+#define NN_PREPARED_MAP_KERNEL(name, Args, Shared, prepare, body)                                  \
+    NN_MAP_LOOPS(name, Args, Shared shared;                                                        \
+                 if (!prepare(&args, NN_AT(row, 0, part), &shared)) continue, body, shared)
+
+#define NN_ROW_SUM_KERNEL(name, Args, term, finish)                                                \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                \
+    {                                                                                              \
+        const Args args = *(const Args *)given;                                                   \
+        for (int64_t row = tile.row_begin; row < tile.row_end; row++) {                            \
+            float sums[NN_ROW_SUM_LANES] = {0};                                                    \
+            int64_t col = 0;                                                                       \
+            for (; col + NN_ROW_SUM_LANES <= tile.grid.cols; col += NN_ROW_SUM_LANES) {            \
+                NN_INDEPENDENT                                                                     \
+                for (int64_t lane = 0; lane < NN_ROW_SUM_LANES; lane++)                            \
+                    sums[lane] += term(&args, NN_AT(row, col + lane, tile.part));                  \
+            }                                                                                      \
+            float rest = 0;                                                                        \
+            for (; col < tile.grid.cols; col++)                                                    \
+                rest += term(&args, NN_AT(row, col, tile.part));                                   \
+            finish(&args, NN_AT(row, 0, tile.part), nn_sum_lanes(sums) + rest);                    \
+        }                                                                                          \
+    }                                                                                              \
+    NN_DEFINE_KERNEL(name, NN_ROW_SUM, Args)
+
+#define NN_COLUMN_SUM_KERNEL(name, Args, term, finish)                                             \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                \
+    {                                                                                              \
+        const Args args = *(const Args *)given;                                                   \
+        float sums[NN_COLUMN_SUM_WIDTH] = {0};                                                     \
+        for (int64_t row = 0; row < tile.grid.rows; row++) {                                       \
+            NN_INDEPENDENT                                                                         \
+            for (int64_t col = tile.col_begin; col < tile.col_end; col++)                          \
+                sums[col - tile.col_begin] += term(&args, NN_AT(row, col, tile.part));             \
+        }                                                                                          \
+        for (int64_t col = tile.col_begin; col < tile.col_end; col++)                              \
+            finish(&args, NN_AT(0, col, tile.part), sums[col - tile.col_begin]);                   \
+    }                                                                                              \
+    NN_DEFINE_KERNEL(name, NN_COLUMN_SUM, Args)
+
+NN_INLINE float nn_sum_lanes(const float lanes[NN_ROW_SUM_LANES])
+{
+    float folded[8];
+    for (int i = 0; i < 8; i++)
+        folded[i] = (lanes[i] + lanes[i + 16]) + (lanes[i + 8] + lanes[i + 24]);
+    return ((folded[0] + folded[4]) + (folded[2] + folded[6])) +
+           ((folded[1] + folded[5]) + (folded[3] + folded[7]));
+}

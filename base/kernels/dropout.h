@@ -1,0 +1,31 @@
+/* Dropout. The mask is never stored: the backward pass draws the same numbers again. */
+#pragma once
+
+#include "base/kernels/scalar.h"
+
+typedef struct {
+    Grad out;
+    const float *x;
+    const int32_t *ids; /* one a row, for nn_drop_rows_kernel */
+    uint64_t key;
+    float rate;
+} DropoutArgs;
+
+NN_INLINE void drop(const DropoutArgs *a, At at, uint32_t position)
+{
+    float keep = nn_uniform_at(a->key, position) < a->rate ? 0.0F : 1 / (1 - a->rate);
+    nn_put(a->out, at.index, a->x[at.index] * keep);
+}
+
+/* All rows of the grid get the same mask. */
+NN_INLINE void dropout_at(const DropoutArgs *a, At at)
+{
+    drop(a, at, (uint32_t)at.col);
+}
+NN_MAP_KERNEL(nn_dropout_kernel, DropoutArgs, dropout_at);
+
+NN_INLINE void drop_rows_at(const DropoutArgs *a, At at)
+{
+    drop(a, at, (uint32_t)a->ids[at.row]);
+}
+NN_MAP_KERNEL(nn_drop_rows_kernel, DropoutArgs, drop_rows_at);

@@ -1,0 +1,74 @@
+/* Kernels, written once in the common subset of C and CUDA.
+ *
+ * A kernel is an argument struct and a body for one point of a grid of rows, columns and parts.
+ * These macros turn bodies into something that nn_launch can run on any device:
+ *
+ *   NN_MAP_KERNEL(name, Args, body)
+ *       body(args, at) at every point. Rows and columns are independent. The parts of one row and
+ *       column run in order, so they may add to the same place.
+ *   NN_PREPARED_MAP_KERNEL(name, Args, Shared, prepare, body)
+ *       the same in two stages, for what a row's columns share but must be looked up in memory:
+ *       if prepare(args, at, &shared) is true, body(&shared, at). It must not depend on the column.
+ *   NN_ROW_SUM_KERNEL(name, Args, term, finish)
+ *       for each part and row, finish(args, at, the sum of term(args, at) over the columns).
+ *   NN_COLUMN_SUM_KERNEL(name, Args, term, finish)
+ *       for each part and column, finish(args, at, the sum of term(args, at) over the rows).
+ *
+ * Each device sums in a fixed order. On the CPU, columns become vector lanes: keep bodies free of
+ * loops, branch only on arguments or what was prepared, and use the functions of scalar.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define NN_INLINE static __device__ __forceinline__
+#else
+#define NN_INLINE static inline __attribute__((always_inline, unused))
+#endif
+
+typedef struct {
+    int64_t rows, cols;
+    int parts;
+} Grid;
+
+typedef struct {
+    int64_t row, col;
+    int64_t index; /* row * cols + col */
+    int part;
+} At;
+
+/* Where a kernel puts a gradient. The first writer stores, so nothing needs zeroing; later ones
+ * add. `data` is NULL if nobody wants it. */
+typedef struct {
+    float *data;
+    int add;
+} Grad;
+
+NN_INLINE void nn_put(Grad grad, int64_t index, float value)
+{
+    if (grad.add)
+        value += grad.data[index];
+    grad.data[index] = value;
+}
+
+typedef enum { NN_MAP, NN_ROW_SUM, NN_COLUMN_SUM } KernelKind;
+
+/* The piece of a grid that one CPU task takes. A sum takes one part at a time. */
+typedef struct {
+    Grid grid;
+    int64_t row_begin, row_end, col_begin, col_end;
+    int part;
+} Tile;
+
+typedef struct {
+    const char *name; /* other devices find their own version by it, so it must be unique */
+    KernelKind kind;
+    size_t args_size;
+    void (*run_on_cpu)(const void *args, Tile tile);
+} Kernel;
+
+#ifndef __CUDACC__
+#include "base/kernels/cpu_loops.h"
+#endif

@@ -1,0 +1,36 @@
+/* The header for a model. A model NAME is the folder models/NAME/, and defines
+ * `const BaseModel NAME_model`. It declares weights in `build` and computes in `forward`; there is
+ * nothing to free, no backward pass to write and no error to check. */
+#pragma once
+
+#include "base/core/files.h"
+#include "base/core/log.h"
+#include "base/core/option.h"
+#include "base/data/batch.h"
+#include "base/data/spec.h"
+#include "base/engine/report.h"
+#include "base/formats/json.h"
+#include "base/layers/layers.h"
+
+typedef struct BaseTrain BaseTrain;
+
+/* Something for `trellis bench` to time: the trainer's steps from `first_step` on. */
+typedef struct {
+    const char *name;
+    const char *flags; /* separated by spaces */
+    int64_t first_step;
+} Workload;
+
+typedef struct {
+    Component info;
+
+    /* To refuse the options or the data, call nn_bad_input and return. */
+    void (*build)(void *self, Builder *b, const DataSpec *data);
+    Output (*forward)(const void *self, const Batch *batch);
+
+    /* The rest is optional. */
+    const BaseTrain *trainer; /* NULL: supervised training */
+    /* Writes what `build` needs besides options and data; see nn_saved_directory. */
+    void (*save)(const void *self, const char *directory);
+    const Workload *workloads; /* ends with {0} */
+} BaseModel;

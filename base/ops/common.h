@@ -1,0 +1,30 @@
+/* What several ops, and the optimisers, share. */
+#pragma once
+
+#include "base/autograd/tape.h"
+#include "base/ops/ops.h"
+
+/* x's gradient += scale * values. */
+void nn_pass_grad(Tensor x, const float *values, float scale);
+/* out = the sums down the columns of a [rows, cols] matrix, unless nobody wants them. */
+void nn_sum_columns(Grad out, const float *x, int64_t rows, int64_t cols);
+
+/* A long sum goes in two stages, so that many threads can share it and little is lost to
+ * rounding. The first writes nn_partial_count(count) sums of the elements, or of their squares. */
+int64_t nn_partial_count(int64_t count);
+void nn_sum_partials(float *partials, const float *x, int64_t count, bool squares);
+void nn_sum_all(float *total, const float *x, int64_t count, float scale);
+
+/* Adds the layer's tensors to the op's inputs, and checks that they fit x. */
+bool nn_add_linear_inputs(Tensor x, Linear layer);
+/* The product for y = x * transpose(weight), and the one for x's gradient. */
+GemmShape nn_forward_shape(int64_t rows, Tensor weight);
+GemmShape nn_backward_shape(int64_t rows, Tensor weight);
+
+/* Views can overlap. One launch may add to the same array twice, but not to shifted ones. */
+static inline bool nn_partly_overlap(const float *a, const float *b, int64_t count)
+{
+    uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;
+    uintptr_t distance = first > second ? first - second : second - first;
+    return a && b && distance && distance < (uintptr_t)count * sizeof *a;
+}

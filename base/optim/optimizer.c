@@ -1,0 +1,115 @@
+#include "base/optim/optimizer.h"
+
+#include "base/autograd/graph.h"
+#include "base/kernels/update.h"
+#include "base/ops/common.h"
+
+OptimizerSettings nn_plain_optimizer(OptimizerKind kind, double rate)
+{
+    return (OptimizerSettings){kind, {.rate = rate}, .beta1 = 0.9F, .beta2 = 0.999F, .epsilon = 1e-8F};
+}
+
+void nn_optimize_weight(Optimizer *optimizer, Weight weight)
+{
+    NN_PUSH(optimizer->weights, (Optimized){.weight = weight});
+}
+
+void nn_free_optimizer(Optimizer *optimizer)
+{
+    for (int64_t i = 0; i < optimizer->weights.count; i++) {
+        Optimized *item = &optimizer->weights.items[i];
+        for (int j = 0; j < NN_COUNT(item->moments); j++)
+            nn_release_floats(item->moments[j], nn_count(item->weight.tensor));
+    }
+    free(optimizer->weights.items);
+}
+
+int nn_moment_count(const Optimizer *optimizer)
+{
+    return optimizer->settings.kind != NN_SGD ? 2 : optimizer->settings.momentum > 0;
+}
+
+float *nn_moment(Optimized *item, int which)
+{
+    if (!item->moments[which])
+        item->moments[which] = nn_device_floats(nn_count(item->weight.tensor));
+    return item->moments[which];
+}
+
+void nn_unpack_weights(const Optimizer *optimizer)
+{
+    for (int64_t i = 0; i < optimizer->weights.count; i++)
+        nn_weight_changed(optimizer->weights.items[i].weight.tensor);
+}
+
+static Tensor squared_gradient_norm(const Optimizer *optimizer)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < optimizer->weights.count; i++) {
+        Tensor weight = optimizer->weights.items[i].weight.tensor;
+        count += nn_weight_grad(weight) ? nn_partial_count(nn_count(weight)) : 0;
+    }
+    if (!count)
+        nn_fail("update: no weight of this optimiser has a gradient; call nn_backward first");
+    float *partials = nn_workspace(count), *next = partials;
+    for (int64_t i = 0; nn_ok() && i < optimizer->weights.count; i++) {
+        Tensor weight = optimizer->weights.items[i].weight.tensor;
+        if (nn_weight_grad(weight)) {
+            nn_sum_partials(next, nn_weight_grad(weight), nn_count(weight), true);
+            next += nn_partial_count(nn_count(weight));
+        }
+    }
+    Tensor total = nn_new_tensor(NN_F32, NN_SCALAR);
+    nn_sum_all(nn_data(total), partials, count, 1);
+    return total;
+}
+
+static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor squared_norm)
+{
+    static const Kernel *const by_moments[] = {&nn_sgd_kernel, &nn_momentum_kernel, &nn_adam_kernel};
+    const OptimizerSettings *s = &optimizer->settings;
+    Tensor weight = item->weight.tensor;
+    int moments = nn_moment_count(optimizer);
+    double rate = optimizer->last_rate, updates = (double)item->updates + 1;
+    UpdateArgs args = {
+        .weight = nn_data(weight),
+        .grad = nn_weight_grad(weight),
+        .squared_norm = nn_data(squared_norm),
+        .max_norm = s->max_norm,
+        .rate = (float)rate,
+        .l2 = s->kind == NN_ADAMW ? 0 : s->weight_decay,
+        .shrink = s->kind == NN_ADAMW ? (float)(1 - rate * s->weight_decay) : 1,
+        .beta1 = s->kind == NN_SGD ? s->momentum : s->beta1,
+        .beta2 = s->beta2,
+        .epsilon = s->epsilon,
+        .first_correction = (float)(1 / (1 - pow(s->beta1, updates))),
+        .second_correction = (float)(1 / (1 - pow(s->beta2, updates))),
+        .nesterov = s->nesterov,
+    };
+    args.first_moment = moments > 0 ? nn_moment(item, 0) : NULL;
+    args.second_moment = moments > 1 ? nn_moment(item, 1) : NULL;
+    nn_launch(by_moments[moments], &args, nn_flat_grid(weight));
+}
+
+bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction)
+{
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Progress progress = {optimizer->updates, epoch, fraction};
+    optimizer->last_rate = nn_scheduled_rate(&optimizer->settings.schedule, progress);
+    Tensor squared_norm = squared_gradient_norm(optimizer);
+    for (int64_t i = 0; i < optimizer->weights.count; i++)
+        if (nn_weight_grad(optimizer->weights.items[i].weight.tensor))
+            update_weight(optimizer, &optimizer->weights.items[i], squared_norm);
+    optimizer->last_norm = sqrtf(nn_value(squared_norm));
+    nn_end_pass(pass);
+
+    bool applied = nn_ok() && isfinite(optimizer->last_norm);
+    for (int64_t i = 0; i < optimizer->weights.count; i++) {
+        Optimized *item = &optimizer->weights.items[i];
+        item->updates += applied && nn_weight_grad(item->weight.tensor);
+        nn_drop_weight_grad(item->weight.tensor);
+    }
+    nn_unpack_weights(optimizer);
+    optimizer->updates += applied;
+    return applied;
+}

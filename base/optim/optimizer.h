@@ -1,0 +1,31 @@
+/* Optimisers. They touch only the weights that have a gradient, which in a search is a quarter of
+ * them, so each weight keeps its own count of updates. */
+#pragma once
+
+#include "base/autograd/network.h"
+#include "base/optim/settings.h"
+
+typedef struct {
+    Weight weight;
+    float *moments[2]; /* on the device; made when first needed */
+    int64_t updates;
+} Optimized;
+
+typedef struct Optimizer {
+    OptimizerSettings settings;
+    NN_ARRAY(Optimized) weights;
+    int64_t updates;
+    double last_rate, last_norm;
+} Optimizer;
+
+void nn_optimize_weight(Optimizer *optimizer, Weight weight);
+void nn_free_optimizer(Optimizer *optimizer);
+/* How many moments a weight has, and one of them; NULL after an error. */
+int nn_moment_count(const Optimizer *optimizer);
+float *nn_moment(Optimized *item, int which);
+
+/* Applies the gradients and drops them. Waits for the device. If they are not all finite, changes
+ * nothing and returns false. */
+bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction);
+/* Gives back the memory of the weights' packed forms. */
+void nn_unpack_weights(const Optimizer *optimizer);

@@ -1,0 +1,24 @@
+/* Learning rate schedules. */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum { NN_SCHEDULE_CONSTANT, NN_SCHEDULE_STEP, NN_SCHEDULE_EXPONENTIAL, NN_SCHEDULE_COSINE } ScheduleKind;
+#define NN_SCHEDULE_NAMES "constant|step|exponential|cosine"
+
+typedef struct {
+    ScheduleKind kind;
+    double rate, min_rate;
+    int64_t warmup_updates; /* a straight rise comes first */
+    double decay;           /* step, exponential: the factor */
+    int decay_after;        /* exponential: epochs at the full rate; then each one decays */
+    int decay_every;        /* step: epochs between decays */
+} Schedule;
+
+typedef struct {
+    int64_t updates; /* made so far by this optimiser */
+    int64_t epoch;   /* from 0 */
+    double fraction; /* of the whole run, for the cosine */
+} Progress;
+
+double nn_scheduled_rate(const Schedule *schedule, Progress progress);

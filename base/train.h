@@ -1,0 +1,98 @@
+/* The header for a custom trainer.
+ *
+ * A trainer has no loop. The engine calls `step`, and between calls it logs, evaluates, saves and
+ * handles signals. Whatever `setup` registers is saved, so a run resumes exactly if `step` depends
+ * only on that and on the step number. To fail, call nn_bad_input or nn_fail. */
+#pragma once
+
+#include "base/data/streaming.h"
+#include "base/engine/options.h"
+#include "base/model.h"
+
+typedef struct Run Run;
+typedef struct Optimizer Optimizer;
+
+struct BaseTrain {
+    Component info;
+
+    /* Registers streams, optimisers and kept values, and calls nn_plan. Must write no file. */
+    void (*setup)(void *self, Run *run);
+    /* Runs in a pass of mode NN_TRAIN. */
+    void (*step)(void *self, Run *run);
+    /* Optional: reports metrics with nn_log, after each epoch on the validation split and at the
+     * end on the test split. NULL reports nn_evaluate's. */
+    void (*evaluate)(void *self, Run *run, Split split);
+    /* Optional: called once the final weights are in place, or when a signal stops the run. */
+    void (*finish)(void *self, Run *run);
+};
+
+/* What the run is. */
+
+void *nn_model(const Run *run);
+const RunOptions *nn_options(const Run *run);
+const DataSpec *nn_data_spec(const Run *run);
+/* Steps done before this one. */
+int64_t nn_step(const Run *run);
+/* NULL where nothing is to be written, as in `trellis eval`. */
+const char *nn_job_directory(const Run *run);
+/* True in `trellis eval`: score the weights as they were saved, and change nothing. */
+bool nn_only_scoring(const Run *run);
+/* A signal has asked the run to stop. A long `evaluate` may then return early; it will be
+ * repeated on resuming. */
+bool nn_stopping(const Run *run);
+
+/* For `setup`. */
+
+typedef struct {
+    int64_t epoch_steps;   /* 0: evaluate without training */
+    int64_t lead_in_steps; /* extra steps in the first epoch */
+    /* What picks the best weights and stops early. NULL: the default evaluation's main metric. */
+    const char *metric;
+    bool maximize;
+    bool skip_test;
+} Plan;
+
+void nn_plan(Run *run, Plan plan);
+/* A stream of the training split shuffles; the others keep their order. */
+Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size);
+/* Takes the weights whose names start with `prefix` and that no optimiser has taken yet. */
+Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settings,
+                            const char *prefix);
+
+/* Saves and restores `count` values of the trainer's own. */
+/* clang-format off */
+#define nn_keep(run, name, values, count) \
+    nn_keep_values(run, name, values, count, \
+                   _Generic(*(values), float: "F32", double: "F64", int: "I32", int64_t: "I64"))
+/* clang-format on */
+void nn_keep_values(Run *run, const char *name, void *values, int count, const char *dtype);
+
+/* For `step` and `evaluate`. */
+
+Output nn_forward(const Run *run, const Batch *batch);
+/* Applies the gradients that nn_backward has added up. If they are not finite it changes nothing
+ * and returns false; too many of those in a row fail the run. */
+bool nn_update(Run *run, Optimizer *optimizer);
+
+/* Runs each batch `count` times, calling `prepare` before each, and averages the gradients. */
+typedef struct {
+    int count;
+    void (*prepare)(void *context, int sample);
+    void *context;
+} Samples;
+
+/* A whole update: `accumulate_steps` batches, forward, backward, nn_update and logging.
+ * `samples` may be NULL. */
+bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples *samples);
+/* The updates that one sweep over the stream makes. */
+int64_t nn_updates_per_sweep(const Run *run, const Stream *stream);
+
+typedef struct {
+    double loss, accuracy; /* means over the examples; NaN if there is none */
+    int64_t examples;
+} Evaluation;
+
+/* From the start of the split, with zero states and no dropout. 0 batches: all of it. */
+Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches);
+/* Logs PREFIXSPLIT_loss, and PREFIXSPLIT_ppl for a sequence or else PREFIXSPLIT_accuracy. */
+void nn_log_evaluation(const Run *run, const char *prefix, Split split, Evaluation result);

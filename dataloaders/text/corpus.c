@@ -1,0 +1,130 @@
+#include "dataloaders/text/corpus.h"
+
+#include <string.h>
+
+#define WORD(literal) literal, sizeof(literal) - 1
+
+/* The bytes of the space at `c`, or 0. Word processors and web pages leave wide ones. */
+static size_t space_at(const char *c, const char *end)
+{
+    if ((unsigned char)*c <= ' ')
+        return *c != '\n';
+    if (end - c >= 2 && memcmp(c, "\xC2\xA0", 2) == 0)
+        return 2;
+    if (end - c < 3 || (unsigned char)*c < 0xE2)
+        return 0;
+    bool typographic = memcmp(c, "\xE2\x80", 2) == 0 && ((unsigned char)c[2] <= 0x8A || c[2] == '\xAF');
+    return typographic || memcmp(c, "\xE3\x80\x80", 3) == 0 ? 3 : 0;
+}
+
+/* Takes the next word, or line end, off the front of `text`. False when none is left. */
+static bool next_word(Passage *text, Passage *word)
+{
+    if (!text->size)
+        return false;
+    const char *c = text->start, *end = c + text->size;
+    for (size_t skip; c < end && (skip = space_at(c, end));)
+        c += skip;
+    const char *first = c;
+    while (c < end && *c != '\n' && !space_at(c, end))
+        c++;
+    *word = (Passage){first, (size_t)(c - first)};
+    if (c == first && c < end) {
+        *word = (Passage){WORD(CORPUS_END)};
+        c++;
+    }
+    *text = (Passage){c, (size_t)(end - c)};
+    return word->size;
+}
+
+static void learn_vocabulary(Passage text, int min_count, Names *vocabulary)
+{
+    Names seen = {0};
+    NN_ARRAY(int64_t) counts = {0};
+    for (Passage word; next_word(&text, &word);) {
+        int32_t id = nn_add_name(&seen, word.start, word.size);
+        if (id == counts.count)
+            NN_PUSH(counts, 0);
+        counts.items[id]++;
+    }
+    nn_add_name(vocabulary, WORD(CORPUS_END));
+    nn_add_name(vocabulary, WORD(CORPUS_UNKNOWN));
+    for (int64_t id = 0; id < counts.count; id++)
+        if (counts.items[id] >= min_count)
+            nn_add_name(vocabulary, seen.list.items[id], strlen(seen.list.items[id]));
+    free(counts.items);
+    nn_free_names(&seen);
+}
+
+static bool has_markers(const Names *vocabulary)
+{
+    return (nn_find_name(vocabulary, WORD(CORPUS_END)) >= 0 &&
+            nn_find_name(vocabulary, WORD(CORPUS_UNKNOWN)) >= 0) ||
+           nn_bad_input("the saved vocabulary lacks " CORPUS_END " or " CORPUS_UNKNOWN);
+}
+
+/* Returns how many words the vocabulary lacks. */
+static int64_t encode(const Names *vocabulary, Passage text, Buffer *ids)
+{
+    int32_t unknown = nn_find_name(vocabulary, WORD(CORPUS_UNKNOWN));
+    int32_t id = nn_find_name(vocabulary, WORD(CORPUS_END));
+    int64_t lacking = 0;
+    nn_append(ids, &id, sizeof id);
+    for (Passage word; next_word(&text, &word);) {
+        id = nn_find_name(vocabulary, word.start, word.size);
+        lacking += id < 0;
+        nn_append(ids, id < 0 ? &unknown : &id, sizeof id);
+    }
+    return lacking;
+}
+
+bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name, DataSpec *spec)
+{
+    Names *vocabulary = &spec->class_names;
+    if (!vocabulary->list.count)
+        learn_vocabulary(texts[NN_TRAIN_SPLIT], corpus->min_word_count, vocabulary);
+    if (!has_markers(vocabulary))
+        return false;
+    if (vocabulary->list.count == 2)
+        return nn_bad_input("%s: the training text has no words%s", name,
+                            corpus->min_word_count > 1 ? " that reach min_word_count" : "");
+    int64_t lacking = 0;
+    for (int split = 0; split < NN_SPLIT_COUNT; split++) {
+        lacking += encode(vocabulary, texts[split], &corpus->ids[split]);
+        spec->count[split] = (int64_t)(corpus->ids[split].size / sizeof(int32_t)) - 1;
+    }
+    spec->input_type = spec->target_type = NN_I32;
+    spec->sequence = true;
+    nn_info("Text %s: %ld training, %ld validation and %ld test tokens; vocabulary %ld", name,
+            (long)spec->count[NN_TRAIN_SPLIT], (long)spec->count[NN_VALID_SPLIT],
+            (long)spec->count[NN_TEST_SPLIT], (long)vocabulary->list.count);
+    if (lacking)
+        nn_info("%ld tokens are not in the vocabulary and count as " CORPUS_UNKNOWN, (long)lacking);
+    return true;
+}
+
+bool corpus_read(const void *self, Split split, int64_t index, Rng *rng, Example example)
+{
+    (void)rng;
+    const int32_t *ids = (const int32_t *)((const Corpus *)self)->ids[split].data;
+    *(int32_t *)example.input = ids[index];
+    *(int32_t *)example.target = ids[index + 1];
+    return true;
+}
+
+bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input)
+{
+    (void)self;
+    Buffer text = {0};
+    nn_append(&text, bytes, size);
+    if (nn_decode_text(&text, "the text") && has_markers(&spec->class_names))
+        encode(&spec->class_names, (Passage){text.data, text.size}, input);
+    nn_buffer_free(&text);
+    return nn_ok();
+}
+
+void corpus_destroy(void *self)
+{
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        nn_buffer_free(&((Corpus *)self)->ids[split]);
+}

@@ -1,0 +1,26 @@
+/* Text as a sequence of word ids: split on white space, with <eos> after each line. */
+#pragma once
+
+#include "base/dataloader.h"
+
+#define CORPUS_END "<eos>"
+#define CORPUS_UNKNOWN "<unk>"
+
+typedef struct {
+    int min_word_count;
+    /* Each split starts with an <eos> for context, so that every word is some example's target. */
+    Buffer ids[NN_SPLIT_COUNT]; /* of int32_t */
+} Corpus;
+
+typedef struct {
+    const char *start;
+    size_t size;
+} Passage;
+
+/* The vocabulary is the training text's, unless `spec` has one already. `name` is for messages. */
+bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name, DataSpec *spec);
+
+/* Slots for a loader whose state starts with a Corpus. */
+bool corpus_read(const void *self, Split split, int64_t index, Rng *rng, Example example);
+bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input);
+void corpus_destroy(void *self);

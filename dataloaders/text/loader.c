@@ -1,0 +1,142 @@
+/* Word-level text: a folder of train, valid and test files, or one file, which is split. */
+#include <ctype.h>
+#include <string.h>
+
+#include "base/core/values.h"
+#include "dataloaders/text/corpus.h"
+
+enum { HELD_OUT_PERCENT = 5 };
+
+static const Option options[] = {
+    NN_INT(Corpus, min_word_count, 1, "rarer training words become " CORPUS_UNKNOWN, .min = 1),
+    {0},
+};
+
+/* Takes train.txt, ptb.train.txt, wiki.train.tokens and the like; -1 for any other name. */
+static int split_named(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    if (!dot || name[0] == '.' || nn_find_choice("txt/tokens/raw", dot + 1) < 0)
+        return -1;
+    const char *word = dot;
+    while (word > name && isalpha((unsigned char)word[-1]))
+        word--;
+    if (nn_starts_with(name, "ptb.char.")) /* the same text by letters, in PTB's own archive */
+        return -1;
+    return nn_find_choice("train/training|valid/validation/val/dev/eval|test/testing",
+                          nn_path("%.*s", (int)(dot - word), word).text);
+}
+
+static bool find_files(const char *folder, TextList files[NN_SPLIT_COUNT])
+{
+    TextList names = nn_list_directory(folder);
+    for (int64_t i = 0; i < names.count; i++) {
+        int split = split_named(names.items[i]);
+        if (split >= 0 && files[split].count)
+            nn_bad_input("%s: both %s and %s could be the %s text; keep one, or name the files with "
+                         "--train_files, --eval_files and --test_files",
+                         folder, nn_base_name(files[split].items[0]), names.items[i], nn_split_name(split));
+        else if (split >= 0)
+            nn_list_add(&files[split], nn_path("%s/%s", folder, names.items[i]).text);
+    }
+    nn_list_free(&names);
+    if (!files[NN_TRAIN_SPLIT].count)
+        nn_bad_input("%s has no training text: expected train.txt, ptb.train.txt or wiki.train.tokens", folder);
+    return nn_ok();
+}
+
+static bool read_all(const TextList *files, Buffer *text)
+{
+    for (int64_t i = 0; i < files->count; i++) {
+        Buffer part;
+        if (!nn_read_text(files->items[i], &part))
+            return false;
+        bool blank = !part.data[strspn(part.data, " \t\n")];
+        if (part.size && part.data[part.size - 1] != '\n')
+            nn_append(&part, "\n", 1);
+        if (text->size) {
+            nn_append(text, part.data, part.size);
+            nn_buffer_free(&part);
+        } else {
+            nn_buffer_free(text);
+            *text = part;
+        }
+        if (blank)
+            return nn_bad_input("%s has no words", files->items[i]);
+    }
+    return true;
+}
+
+/* Takes about `size` bytes off the end: whole lines, or whole words if the lines are too long. */
+static Passage hold_out(Passage *text, size_t size)
+{
+    const char *end = text->start + text->size, *cut = end - size;
+    const char *line = memrchr(cut - size, '\n', size);
+    if (line)
+        cut = line + 1;
+    while (!line && cut > text->start && (unsigned char)cut[-1] > ' ')
+        cut--;
+    text->size = (size_t)(cut - text->start);
+    return (Passage){cut, (size_t)(end - cut)};
+}
+
+static bool open_files(Corpus *corpus, const TextList *files[NN_SPLIT_COUNT], bool has_folder,
+                       const char *name, DataSpec *spec)
+{
+    Buffer texts[NN_SPLIT_COUNT] = {0};
+    Passage passages[NN_SPLIT_COUNT];
+    for (int split = 0; split < NN_SPLIT_COUNT; split++) {
+        read_all(files[split], &texts[split]);
+        passages[split] = (Passage){nn_buffer_text(&texts[split]), texts[split].size};
+    }
+    if (nn_ok() && !files[NN_VALID_SPLIT]->count) {
+        size_t share = passages[NN_TRAIN_SPLIT].size * HELD_OUT_PERCENT / 100;
+        bool also_test = !has_folder && !files[NN_TEST_SPLIT]->count;
+        if (also_test)
+            passages[NN_TEST_SPLIT] = hold_out(&passages[NN_TRAIN_SPLIT], share);
+        passages[NN_VALID_SPLIT] = hold_out(&passages[NN_TRAIN_SPLIT], share);
+        nn_info("%s: holding out the end of the text, %d%% for validation%s", name, HELD_OUT_PERCENT,
+                also_test ? " and as much for the test" : "");
+    }
+    bool opened = nn_ok() && corpus_open(corpus, passages, name, spec);
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        nn_buffer_free(&texts[split]);
+    return opened;
+}
+
+static bool open_text(void *self, const DataSource *source, DataSpec *spec)
+{
+    const TextList *given = source->files;
+    const char *name = given[NN_TRAIN_SPLIT].count ? given[NN_TRAIN_SPLIT].items[0] : source->path;
+    if (!name)
+        return nn_bad_input("dataset: %s does not exist", source->dataset);
+    TextList found[NN_SPLIT_COUNT] = {0};
+    bool has_folder = !given[NN_TRAIN_SPLIT].count && nn_is_directory(name);
+    if (has_folder)
+        find_files(name, found);
+    else
+        nn_list_add(&found[NN_TRAIN_SPLIT], name);
+
+    const TextList *files[NN_SPLIT_COUNT];
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        files[split] = given[split].count ? &given[split] : &found[split];
+    bool opened = nn_ok() && open_files(self, files, has_folder, nn_short_path(name).text, spec);
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        nn_list_free(&found[split]);
+    return opened;
+}
+
+/* Any file may be text, so this loader is the last resort. */
+static int recognize(const DataSource *source)
+{
+    return source->path || source->files[NN_TRAIN_SPLIT].count;
+}
+
+const BaseDataLoader text_dataloader = {
+    .info = {.help = "words, from a folder or one file", .size = sizeof(Corpus), .options = options,
+             .destroy = corpus_destroy},
+    .recognize = recognize,
+    .open = open_text,
+    .read = corpus_read,
+    .parse = corpus_parse,
+};

@@ -1,0 +1,113 @@
+/* The forward pass of the child model: the language model that a cell describes. */
+#include "models/enas/enas.h"
+#include "models/enas/gate.h"
+
+static const float MAX_STATE_NORM = 25;
+
+/* Nodes of one depth do not depend on each other, so they go together. */
+static void run_nodes(const Enas *m, Linear first, Tensor state, Tensor *nodes)
+{
+    const Cell *cell = &m->cell;
+    enas_nodes(1, &state, &first, cell->activation, nodes);
+    for (int depth = 1, done = 1; done < cell->nodes; depth++) {
+        Tensor sources[ENAS_MAX_NODES], results[ENAS_MAX_NODES];
+        Linear layers[ENAS_MAX_NODES];
+        int members[ENAS_MAX_NODES], activations[ENAS_MAX_NODES], count = 0;
+        for (int node = 1; node < cell->nodes; node++) {
+            if (cell_depth(cell, node) != depth)
+                continue;
+            sources[count] = nodes[cell->parent[node]];
+            layers[count] = (Linear){.weight = m->edges[cell->parent[node]][node]};
+            activations[count] = cell->activation[node];
+            members[count++] = node;
+        }
+        enas_nodes(count, sources, layers, activations, results);
+        for (int i = 0; i < count; i++)
+            nodes[members[i]] = results[i];
+        done += count;
+    }
+}
+
+/* One time step: returns the output, and moves `state` on. */
+static Tensor run_cell(const Enas *m, Linear first, Tensor *state)
+{
+    Tensor nodes[ENAS_MAX_NODES], leaves[ENAS_MAX_NODES];
+    int leaf_count = 0;
+    run_nodes(m, first, *state, nodes);
+    for (int node = 0; node < m->cell.nodes; node++)
+        if (cell_is_leaf(&m->cell, node))
+            leaves[leaf_count++] = nodes[node];
+    Tensor output = nn_average(leaves, leaf_count);
+    *state = nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->cell.nodes - 1], MAX_STATE_NORM);
+    return output;
+}
+
+static Tensor add_mean_square(Tensor penalty, Tensor x, float amount)
+{
+    Tensor term = nn_scale(nn_mean(nn_square(x)), amount);
+    return nn_is_none(penalty) ? term : nn_add(penalty, term);
+}
+
+static Tensor penalties(const Enas *m, Tensor raw, Tensor dropped, const Tensor *states)
+{
+    Tensor penalty = NN_NONE;
+    int steps = nn_dim(raw, 0);
+    if (m->activation_regularization)
+        penalty = add_mean_square(penalty, dropped, m->activation_regularization_amount);
+    if (m->temporal_activation_regularization && steps > 1) {
+        Tensor change = nn_sub(nn_rows(raw, 1, steps - 1), nn_rows(raw, 0, steps - 1));
+        penalty = add_mean_square(penalty, change, m->temporal_activation_regularization_amount);
+    }
+    if (m->norm_stabilizer_regularization) {
+        Tensor distance = nn_shift(nn_row_lengths(nn_stack(states, steps)), -m->norm_stabilizer_fixed_point);
+        penalty = add_mean_square(penalty, distance, m->norm_stabilizer_regularization_amount);
+    }
+    return penalty;
+}
+
+static Output forward(const void *self, const Batch *batch)
+{
+    const Enas *m = self;
+    Tensor x = nn_lookup(m->embedding, batch->input); /* [time, lane, embed] */
+    x = nn_word_dropout(x, batch->input, m->shared_dropoute, "words");
+    x = nn_locked_dropout(x, m->shared_dropouti, "input");
+    Tensor projected = nn_linear(x, m->input);
+    Tensor state_weight = nn_dropout(m->state_weight, m->shared_wdrop, "state_weight");
+
+    int steps = nn_dim(x, 0);
+    Tensor *outputs = nn_alloc(2 * (size_t)steps, sizeof *outputs), *states = outputs + steps;
+    Tensor state = nn_state(batch, m->state);
+    for (int t = 0; t < steps; t++) {
+        Mark mark = nn_mark();
+        outputs[t] = run_cell(m, (Linear){state_weight, nn_at(projected, t)}, &state);
+        states[t] = state;
+        nn_forget(mark, outputs[t], state);
+    }
+    nn_carry(batch, m->state, state);
+
+    Tensor raw = nn_stack(outputs, steps);
+    if (m->shared)
+        raw = nn_step_norm(raw, m->norm);
+    Tensor dropped = nn_locked_dropout(raw, m->shared_dropout, "output");
+    Output output = nn_classify(dropped, m->output, batch->target);
+    if (nn_training())
+        output.penalty = penalties(m, raw, dropped, states);
+    free(outputs);
+    return output;
+}
+
+const BaseModel enas_model = {
+    .info =
+        {
+            .help = "search for a recurrent cell, or retrain one",
+            .size = sizeof(Enas),
+            .options = enas_options,
+            .aliases = enas_aliases,
+            .defaults = enas_defaults,
+        },
+    .build = enas_build,
+    .forward = forward,
+    .trainer = &enas_trainer,
+    .save = enas_save,
+    .workloads = enas_workloads,
+};

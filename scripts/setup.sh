@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing: scripts/setup.sh [build] [test] [lint] [python]
+# On Debian and Ubuntu it uses apt, with sudo if needed. Elsewhere it lists what to install.
+set -euo pipefail
+
+# Each line: the group, the Debian package, and a command that succeeds if it is not needed.
+requirements="
+build  gcc              has ${CC:-cc}
+build  libc6-dev        compiles stdio.h
+build  make             has make
+build  pkg-config       has pkg-config
+build  libopenblas-dev  pkg-config --exists openblas
+build  libcyaml-dev     pkg-config --exists libcyaml
+build  libyaml-dev      pkg-config --exists yaml-0.1
+build  libcjson-dev     pkg-config --exists libcjson
+build  zlib1g-dev       pkg-config --exists zlib
+build  libstb-dev       pkg-config --exists stb
+test   libcmocka-dev    pkg-config --exists cmocka
+test   g++              has c++
+test   jq               has jq
+test   git              has git
+test   curl             has curl
+test   unzip            has unzip
+test   zip              has zip
+test   procps           has pgrep
+lint   clang-tidy       has clang-tidy
+lint   shellcheck       has shellcheck
+python python3-venv     python_has ensurepip
+"
+
+has() { command -v "$1"; }
+compiles() { echo "#include <$1>" | ${CC:-cc} -E -; }
+python_has() { python3 -c "import $1"; }
+
+groups=" build $* "
+missing=()
+while read -r group package check; do
+    [[ -n $group && $groups == *" $group "* ]] || continue
+    $check >/dev/null 2>&1 </dev/null || missing+=("$package")
+done <<<"$requirements"
+((${#missing[@]})) || exit 0
+
+if ! has apt-get >/dev/null; then
+    echo "Install your system's equivalents of these Debian packages, then try again:" >&2
+    printf '  %s\n' "${missing[@]}" >&2
+    exit 1
+fi
+as_root=()
+if ((EUID != 0)); then
+    has sudo >/dev/null || {
+        echo "Ask an administrator to run: apt-get install ${missing[*]}" >&2
+        exit 1
+    }
+    as_root=(sudo)
+fi
+echo "Installing ${missing[*]}" >&2
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+"${apt[@]}" update || echo "warning: some package lists could not be updated" >&2
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
