@@ -13,10 +13,18 @@ ARCH_FLAGS := $(if $(ARCH),-march=$(ARCH)) -mprefer-vector-width=512
 else
 ARCH_FLAGS := $(if $(ARCH),$(if $(filter armv%,$(ARCH)),-march,-mcpu)=$(ARCH))
 endif
+# After `make bundle`, the libraries come from that folder, with no need for packages.
+BUNDLE := $(wildcard bundle/lib)
+ifeq ($(BUNDLE),)
 INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
+else
+INCLUDES := -I. -isystem bundle/include
+LIBS := -Lbundle/lib -Wl,--disable-new-dtags,-rpath,"$(CURDIR)/bundle/lib" -lopenblas -lcyaml -lyaml -lcjson -lz -lstb
+endif
 LANGUAGE := -std=c11 -D_GNU_SOURCE $(INCLUDES)
 COMPILE := $(CC) $(LANGUAGE) -Wall -Wextra $(MATH_FLAGS) $(ARCH_FLAGS) -pthread $(CFLAGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lm -ldl $(LDFLAGS)
+LIBS += -lm -ldl $(LDFLAGS)
 
 MODELS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard models/*/*.c)))))
 LOADERS := $(sort $(basename $(notdir $(wildcard dataloaders/*.c))) \
@@ -32,18 +40,21 @@ MAKEFLAGS += --no-print-directory
 # `make V=1` shows the commands.
 Q := $(if $(V),,@)
 
-.PHONY: all run setup clean help libraries FORCE
+.PHONY: all run setup bundle clean help libraries FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/trellis ## build build/trellis
+all: $(BUILD)/trellis optional-cuda ## build build/trellis, and the CUDA plugin if there is nvcc
 
 run: setup ## install what is missing, build, then search, retrain and predict on built-in data
-	@$(MAKE) all
+	@$(MAKE) $(BUILD)/trellis
 	@TRELLIS=$(BUILD)/trellis scripts/demo.sh
 
 setup: ## install the system packages that are missing
-	@scripts/setup.sh
+	@[ -n '$(BUNDLE)' ] || scripts/setup.sh
+
+bundle: ## copy the libraries into bundle/, to build on a machine that cannot install packages
+	@scripts/bundle.sh $(PACKAGES) cmocka
 
 clean: ## remove what was built; runs and data stay
 	rm -rf $(BUILD)
@@ -51,10 +62,10 @@ clean: ## remove what was built; runs and data stay
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  make %-14s %s\n", $$1, $$2 }'
-	@echo 'Variables: ARCH= for a portable build, CC, CFLAGS, BUILD, V=1'
+	@echo 'Variables: ARCH= for a portable build, CUDA_ARCH, NVCC, CC, CFLAGS, BUILD, V=1'
 
 libraries:
-	@pkg-config --exists $(PACKAGES) 2>/dev/null || \
+	@[ -n '$(BUNDLE)' ] || pkg-config --exists $(PACKAGES) 2>/dev/null || \
 		{ echo 'Some libraries are missing: `make setup` installs or lists them.' >&2; exit 1; }
 
 # Linked aside and moved, so that a run that is starting never sees half a program.
@@ -82,4 +93,5 @@ $(BUILD)/flags: FORCE | libraries
 	@{ echo '$(COMPILE) $(LIBS)'; $(CC) $(ARCH_FLAGS) -dM -E - </dev/null | sort | cksum; } >$@.$$$$ && $(update)
 
 -include $(OBJECTS:.o=.d) $(MAIN:.o=.d)
+include base/device/cuda/cuda.mk
 -include tests/tests.mk

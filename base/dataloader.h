@@ -9,6 +9,8 @@
 #include "base/core/log.h"
 #include "base/core/option.h"
 #include "base/core/random.h"
+#include "base/core/settings.h"
+#include "base/core/values.h"
 #include "base/data/spec.h"
 
 typedef struct {

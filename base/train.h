@@ -73,6 +73,8 @@ Output nn_forward(const Run *run, const Batch *batch);
 /* Applies the gradients that nn_backward has added up. If they are not finite it changes nothing
  * and returns false; too many of those in a row fail the run. */
 bool nn_update(Run *run, Optimizer *optimizer);
+/* Saves a wait for the device. Such gradients still change nothing, but go unnoticed. */
+void nn_update_without_waiting(Run *run, Optimizer *optimizer);
 
 /* Runs each batch `count` times, calling `prepare` before each, and averages the gradients. */
 typedef struct {

@@ -35,7 +35,9 @@ static bool read_token(const void *self, Split split, int64_t index, Rng *rng, E
 }
 
 const BaseDataLoader random_tokens_dataloader = {
-    .info = {.help = "random tokens, for benchmarks", .size = sizeof(RandomTokens), .options = options},
+    .info = {.help = "random tokens, for benchmarks",
+             .size = sizeof(RandomTokens),
+             .options = options},
     .open = open_tokens,
     .read = read_token,
 };

@@ -23,13 +23,27 @@ if [[ -n ${1-} && $1 != -* ]]; then
     done
 fi
 
+# Ids are nvidia-smi's, or count within the cards that a scheduler has set aside.
+if [[ $TRELLIS_PROCESS != cpu && -n ${CUDA_VISIBLE_DEVICES-} ]]; then
+    IFS=, read -ra trellis_cards <<<"$CUDA_VISIBLE_DEVICES"
+    if ((TRELLIS_PROCESS >= ${#trellis_cards[@]})); then
+        echo "error: there is no GPU with the id $TRELLIS_PROCESS: ids count from 0 within" \
+            "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES" >&2
+        exit 2
+    fi
+    export CUDA_VISIBLE_DEVICES=${trellis_cards[TRELLIS_PROCESS]}
+elif [[ $TRELLIS_PROCESS != cpu && ! -v CUDA_VISIBLE_DEVICES ]]; then
+    export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=$TRELLIS_PROCESS
+fi
+
 [[ -z ${TRELLIS-} ]] || TRELLIS=$(readlink -f "$TRELLIS")
 cd "$trellis_root"
 if [[ -z ${TRELLIS-} ]]; then
     mkdir -p build
     [[ -x build/trellis ]] || echo "Building..." >&2
     # Launches may come several at a time, and only one should build.
-    flock --close build make >&2 || {
+    [[ $TRELLIS_PROCESS == cpu ]] && trellis_goal=build/trellis || trellis_goal=all
+    flock --close build make --silent "$trellis_goal" >&2 || {
         echo "error: the build failed, so nothing was started" >&2
         exit 1
     }

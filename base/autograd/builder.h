@@ -37,7 +37,8 @@ const char *nn_saved_directory(const Builder *b);
 const char *nn_saved_option(const Builder *b, const char *name);
 /* Changes an option, as if the user had, so that the run's record says what was really built. */
 void nn_override_option(Builder *b, const char *name, const char *value);
-/* Describes what shapes the network besides options and data. Resuming checks that it is the same. */
+/* Describes what shapes the network besides options and data. Resuming checks that it is the same.
+ */
 void nn_identify(Builder *b, const char *description);
 /* The model as built can be trained and scored, but not asked for predictions. */
 void nn_refuse_predictions(Builder *b, const char *reason);

@@ -14,6 +14,7 @@ Graph *nn_new_graph(Device *device, uint64_t seed)
 {
     current = nn_alloc(1, sizeof *current);
     current->device = current->pool.device = device;
+    current->pool.bypassed = getenv("TRELLIS_NO_POOL");
     current->seed = seed;
     nn_restart_random(0, 0);
     return current;

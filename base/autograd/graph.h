@@ -26,9 +26,9 @@ struct Slot {
 
     /* An owner's */
     Lease data, grad;
-    Span packed[2];  /* by whether it is used transposed */
-    int delayed;     /* products that have yet to add to its gradient */
-    char *name;      /* a weight's; weights outlive passes */
+    Span packed[2]; /* by whether it is used transposed */
+    int delayed;    /* products that have yet to add to its gradient */
+    char *name;     /* a weight's; weights outlive passes */
 };
 
 /* Slots lie in blocks, so that their addresses hold. */

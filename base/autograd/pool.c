@@ -65,6 +65,8 @@ void *nn_pool_take(Pool *pool, size_t size)
 {
     if (!nn_ok())
         return NULL;
+    if (pool->bypassed)
+        return pool->device->allocate(pool->device, size);
     void *memory = NULL;
     for (int64_t i = 0; !memory && i < pool->chunks.count; i++)
         memory = take_from(&pool->chunks.items[i], rounded(size));
@@ -103,6 +105,8 @@ static void give_to(Chunk *chunk, Span span)
 
 void nn_pool_give(Pool *pool, void *memory, size_t size)
 {
+    if (pool->bypassed && memory)
+        pool->device->release(pool->device, memory, size);
     for (int64_t i = 0; memory && i < pool->chunks.count; i++) {
         Chunk *chunk = &pool->chunks.items[i];
         if ((uintptr_t)memory - (uintptr_t)chunk->whole.start < chunk->whole.size) {

@@ -20,6 +20,9 @@ typedef struct {
     Device *device;
     NN_ARRAY(Chunk) chunks;
     size_t reserved, used;
+    /* TRELLIS_NO_POOL is set: each block is an allocation of its own, whose bounds a memory
+     * checker can see. */
+    bool bypassed;
 } Pool;
 
 /* NULL, with an error, if the device has no room. */

@@ -74,8 +74,13 @@ static void finish_group(Graph *graph, int64_t first)
     graph->delayed.count = kept;
     owner->delayed -= count;
 
-    GemmShape shape = {outputs, inputs, (int)(lead.x->count / inputs), .transpose_a = true,
-                       .lda = outputs, .ldb = inputs, .ldc = inputs};
+    GemmShape shape = {outputs,
+                       inputs,
+                       (int)(lead.x->count / inputs),
+                       .transpose_a = true,
+                       .lda = outputs,
+                       .ldb = inputs,
+                       .ldc = inputs};
     nn_gemm(shape, products, count);
     for (int i = 0; i < count; i++) {
         let_go(group[i].x->owner, &group[i].x->owner->data);

@@ -105,7 +105,8 @@ bool nn_add_ids(Tensor ids, int limit)
     if (slot && slot->type != NN_I32)
         nn_refuse("expected ids, got floats %s", nn_describe(ids).text);
     else if (slot && slot->id_limit > limit)
-        nn_refuse("got the id %d, but there are only %d rows or classes", slot->id_limit - 1, limit);
+        nn_refuse("got the id %d, but there are only %d rows or classes", slot->id_limit - 1,
+                  limit);
     return nn_ok();
 }
 

@@ -75,7 +75,8 @@ typedef struct {
     uint32_t slot;
 } Mark;
 
-#define NN_TENSORS(...) (Tensor[]){__VA_ARGS__}, (int)(sizeof((Tensor[]){__VA_ARGS__}) / sizeof(Tensor))
+#define NN_TENSORS(...)                                                                            \
+    (Tensor[]){__VA_ARGS__}, (int)(sizeof((Tensor[]){__VA_ARGS__}) / sizeof(Tensor))
 #define nn_forget(mark, ...) nn_forget_except(mark, NN_TENSORS(__VA_ARGS__))
 
 Mark nn_mark(void);

@@ -30,7 +30,8 @@ bool nn_take_flags(Invocation *call, Config *config, const Option *options, void
         nn_buffer_free(&help);
         return false;
     }
-    for (Setting *flag = call->flags.items; flag && flag < call->flags.items + call->flags.count; flag++)
+    for (Setting *flag = call->flags.items; flag && flag < call->flags.items + call->flags.count;
+         flag++)
         if (nn_find_option(config, flag->name))
             return_extra_values(flag, nn_find_option(config, flag->name)->option, &call->words);
     nn_apply_known_settings(config, &call->flags);
@@ -42,8 +43,10 @@ bool nn_take_flags(Invocation *call, Config *config, const Option *options, void
 bool nn_expect_words(const Invocation *call, int least, int most)
 {
     if (call->words.count > most)
-        return nn_bad_input("unexpected argument \"%s\"; usage: %s", call->words.items[most], call->usage);
-    return call->words.count >= least || nn_bad_input("an argument is missing; usage: %s", call->usage);
+        return nn_bad_input("unexpected argument \"%s\"; usage: %s", call->words.items[most],
+                            call->usage);
+    return call->words.count >= least ||
+           nn_bad_input("an argument is missing; usage: %s", call->usage);
 }
 
 bool nn_expect_no_flags(const Invocation *call, Config *own)
@@ -57,7 +60,8 @@ void nn_print_run_options(const Invocation *call)
     if (nn_configure(&experiment, call->registry, &call->flags, NN_FOR_HELP)) {
         Buffer help = {0};
         nn_append_help(&help, &experiment.config);
-        printf("\nEach option below can be a flag, or a line of " NN_DEFAULT_CONFIG " or of the file that "
+        printf("\nEach option below can be a flag, or a line of " NN_DEFAULT_CONFIG
+               " or of the file that "
                "--config names.\nThe values shown are the ones that a run would get now.\n%s",
                nn_buffer_text(&help));
         nn_buffer_free(&help);

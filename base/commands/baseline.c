@@ -32,7 +32,8 @@ static uint64_t read_pair(const Experiment *e, Split split, int64_t index)
 
 static int compare_pairs(const void *a, const void *b)
 {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
 static int64_t pairs_below(const Counts *counts, uint64_t pair)
@@ -81,19 +82,23 @@ static void add_perplexities(cJSON *result, const Experiment *e, const Counts *c
         double p = (double)(second->leaders + 1) / (double)(c->distinct + c->classes);
         double times = (double)(pairs_below(c, pair + 1) - pairs_below(c, pair));
         if (first->as_first)
-            p = (fmax(times - c->discount, 0) + c->discount * (double)first->followers * p) / (double)first->as_first;
+            p = (fmax(times - c->discount, 0) + c->discount * (double)first->followers * p) /
+                (double)first->as_first;
         bigram -= log(p);
         unigram -= log((double)(second->uses + 1) / (double)(c->count + c->classes));
     }
     if (count > 0) {
-        cJSON_AddNumberToObject(result, nn_path("unigram_%s_ppl", nn_split_name(split)).text, exp(unigram / count));
-        cJSON_AddNumberToObject(result, nn_path("bigram_%s_ppl", nn_split_name(split)).text, exp(bigram / count));
+        cJSON_AddNumberToObject(result, nn_path("unigram_%s_ppl", nn_split_name(split)).text,
+                                exp(unigram / count));
+        cJSON_AddNumberToObject(result, nn_path("bigram_%s_ppl", nn_split_name(split)).text,
+                                exp(bigram / count));
     }
 }
 
 static void print_baselines(const Experiment *e)
 {
-    if (!e->data.sequence || e->data.input_type != NN_I32 || e->data.input.rank || e->data.target.rank) {
+    if (!e->data.sequence || e->data.input_type != NN_I32 || e->data.input.rank ||
+        e->data.target.rank) {
         nn_bad_input("dataset: baselines are for text");
         return;
     }
@@ -114,7 +119,8 @@ int nn_baseline_command(Invocation *call)
     Config own;
     Experiment experiment = {0};
     if (nn_take_flags(call, &own, NULL, NULL) && nn_expect_words(call, 0, 0) &&
-        nn_configure(&experiment, call->registry, &call->flags, NN_FOR_TRAINING) && nn_open_data(&experiment))
+        nn_configure(&experiment, call->registry, &call->flags, NN_FOR_TRAINING) &&
+        nn_open_data(&experiment))
         print_baselines(&experiment);
     if (call->wants_help)
         puts("\nOptions are those of `trellis train`, such as --dataset.");

@@ -56,7 +56,8 @@ static void measure(Run *run, const char *name, double seconds)
     free(times.items);
 }
 
-static void run_workload(const Invocation *call, const char *model, const Workload *workload, double seconds)
+static void run_workload(const Invocation *call, const char *model, const Workload *workload,
+                         double seconds)
 {
     Settings flags = {0};
     TextList words = {0};
@@ -70,8 +71,9 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
 
     Experiment experiment;
     Run run = {0};
-    if (nn_configure(&experiment, call->registry, &flags, NN_FOR_BENCHMARK) && nn_open_data(&experiment) &&
-        nn_build_model(&experiment) && nn_setup_run(&run, &experiment, false)) {
+    if (nn_configure(&experiment, call->registry, &flags, NN_FOR_BENCHMARK) &&
+        nn_open_data(&experiment) && nn_build_model(&experiment) &&
+        nn_setup_run(&run, &experiment, false)) {
         run.state.step = workload->first_step;
         measure(&run, workload->name, seconds);
     }
@@ -88,7 +90,8 @@ static void run_named(const Invocation *call, const BenchFlags *flags, const cha
     Buffer known = {0};
     bool found = false;
     for (const NamedModel *item = call->registry->models; item->name; item++) {
-        for (const Workload *workload = item->model->workloads; workload && workload->name; workload++) {
+        for (const Workload *workload = item->model->workloads; workload && workload->name;
+             workload++) {
             nn_appendf(&known, "%s%s", known.size ? ", " : "", workload->name);
             if (!nn_ok() || (name && !nn_same_name(name, workload->name)))
                 continue;

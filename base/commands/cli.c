@@ -10,11 +10,15 @@ static const struct {
     Command *run;
     const char *arguments, *help; /* no help: the launchers' own business */
 } commands[] = {
-    {"train", nn_train_command, "[OPTION...]", "one run, in the foreground; the same --job-dir again resumes it"},
+    {"train", nn_train_command, "[OPTION...]",
+     "one run, in the foreground; the same --job-dir again resumes it"},
     {"eval", nn_eval_command, "DIR [OPTION...]", "score a job directory or an export"},
-    {"predict", nn_predict_command, "DIR [--text T | FILE...]", "predictions from a job directory or an export"},
-    {"baseline", nn_baseline_command, "[OPTION...]", "the perplexity of counting words and word pairs"},
-    {"runs", nn_runs_command, "list | show JOB | compare JOB... | note JOB TEXT | stop JOB...", "the experiment record"},
+    {"predict", nn_predict_command, "DIR [--text T | FILE...]",
+     "predictions from a job directory or an export"},
+    {"baseline", nn_baseline_command, "[OPTION...]",
+     "the perplexity of counting words and word pairs"},
+    {"runs", nn_runs_command, "list | show JOB | compare JOB... | note JOB TEXT | stop JOB...",
+     "the experiment record"},
     {"bench", nn_bench_command, "[WORKLOAD...]", "time training steps"},
     {"launch", nn_launch_command, "[ENV_NAME] [OPTION...]", NULL},
     {"supervise", nn_supervise_command, "", NULL},
@@ -38,13 +42,15 @@ static int dispatch(int argc, char **argv, const Registry *registry)
     }
     int nearest = 0;
     for (int i = 0; i < NN_COUNT(commands); i++)
-        if (nn_edit_distance(name, commands[i].name) < nn_edit_distance(name, commands[nearest].name))
+        if (nn_edit_distance(name, commands[i].name) <
+            nn_edit_distance(name, commands[nearest].name))
             nearest = i;
     if (!nn_same_name(name, commands[nearest].name))
-        return nn_bad_input("unknown command \"%s\"; did you mean %s?", name, commands[nearest].name);
+        return nn_bad_input("unknown command \"%s\"; did you mean %s?", name,
+                            commands[nearest].name);
 
     Path usage = nn_path("trellis %s %s", commands[nearest].name, commands[nearest].arguments);
-    Invocation call = {registry, .usage = usage.text};
+    Invocation call = {registry, {argv + 2, argc - 2, 0}, .usage = usage.text};
     nn_parse_flags(argc - 2, argv + 2, &call.flags, &call.words);
     call.wants_help = nn_find_setting(&call.flags, "help");
     nn_remove_setting(&call.flags, "help");

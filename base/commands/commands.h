@@ -5,6 +5,7 @@
 
 typedef struct {
     const Registry *registry;
+    TextList typed; /* the arguments as they came; not owned */
     TextList words; /* arguments that belong to no flag */
     Settings flags;
     bool wants_help;
@@ -14,7 +15,8 @@ typedef struct {
 /* Each returns the exit status, unless it leaves an error, whose status then counts. */
 typedef int Command(Invocation *call);
 
-Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command, nn_bench_command;
+Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command,
+    nn_bench_command;
 Command nn_runs_command, nn_launch_command, nn_supervise_command;
 
 int nn_main(int argc, char **argv, const Registry *registry);

@@ -7,7 +7,8 @@ int nn_eval_command(Invocation *call)
     Config own;
     if (!nn_take_flags(call, &own, NULL, NULL) || !nn_expect_words(call, 1, 1)) {
         if (call->wants_help)
-            puts("\nOptions are those of `trellis train`, such as --dataset, --test_files or --eval_batch_size.");
+            puts(
+                "\nOptions are those of `trellis train`, such as --dataset, --test_files or --eval_batch_size.");
         return 0;
     }
     Experiment experiment;
@@ -15,7 +16,8 @@ int nn_eval_command(Invocation *call)
     Metrics metrics = {0};
     if (nn_configure_saved(&experiment, call, NN_FOR_SCORING) && nn_open_data(&experiment) &&
         nn_build_model(&experiment) && nn_setup_run(&run, &experiment, true)) {
-        for (Split split = NN_VALID_SPLIT; split <= NN_TEST_SPLIT && nn_run_evaluation(&run, split); split++)
+        for (Split split = NN_VALID_SPLIT; split <= NN_TEST_SPLIT && nn_run_evaluation(&run, split);
+             split++)
             nn_merge_metrics(&metrics, &run.evaluation);
     }
     if (nn_ok())

@@ -15,13 +15,15 @@ typedef struct {
 static const Option options[] = {
     NN_TEXT(PredictFlags, text, NULL, "the input, instead of files"),
     NN_INT(PredictFlags, words, 20, "length of a language model's continuation", .max = 100000),
-    NN_FLOAT(PredictFlags, temperature, 0.8, "randomness of the continuation; 0 takes the likeliest word"),
+    NN_FLOAT(PredictFlags, temperature, 0.8,
+             "randomness of the continuation; 0 takes the likeliest word"),
     NN_INT(PredictFlags, top, 5, "likeliest classes or next words to list", .min = 1, .max = 1000),
     NN_BOOL(PredictFlags, plain, false, "print only the continuation or the class, not JSON"),
     {0},
 };
 
-static void predict_one(Experiment *e, const PredictFlags *flags, const char *file, const char *bytes, size_t size)
+static void predict_one(Experiment *e, const PredictFlags *flags, const char *file,
+                        const char *bytes, size_t size)
 {
     Request request = {bytes, size, flags->top, flags->words, flags->temperature};
     cJSON *answer = nn_predict(e, request);
@@ -58,7 +60,8 @@ int nn_predict_command(Invocation *call)
     PredictFlags flags = {0};
     Config own;
     Experiment experiment = {0};
-    if (nn_take_flags(call, &own, options, &flags) && nn_expect_words(call, flags.text ? 1 : 2, INT_MAX) &&
+    if (nn_take_flags(call, &own, options, &flags) &&
+        nn_expect_words(call, flags.text ? 1 : 2, INT_MAX) &&
         nn_configure_saved(&experiment, call, NN_FOR_PREDICTING) && nn_build_model(&experiment) &&
         nn_can_predict(&experiment))
         predict_all(&experiment, &flags, &call->words);

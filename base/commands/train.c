@@ -11,7 +11,8 @@ typedef struct {
 } TrainFlags;
 
 static const Option options[] = {
-    NN_BOOL(TrainFlags, dry_run, false, "check options, data and model, print the options, and write nothing"),
+    NN_BOOL(TrainFlags, dry_run, false,
+            "check options, data and model, print the options, and write nothing"),
     {0},
 };
 

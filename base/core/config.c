@@ -70,7 +70,8 @@ static bool reject_unknown(const Config *config, const Setting *setting)
         const char *name = i < options ? config->bindings.items[i].option->name
                                        : config->aliases.items[i - options].name;
         /* "epochs" is nearer to "num_epochs" than its four edits say. */
-        int distance = nn_edit_distance(setting->name, name) * (strstr(name, setting->name) ? 1 : 3);
+        int distance =
+            nn_edit_distance(setting->name, name) * (strstr(name, setting->name) ? 1 : 3);
         if (distance < least) {
             least = distance;
             nearest = name;
@@ -129,7 +130,8 @@ bool nn_apply_settings(Config *config, const Settings *settings)
         const Setting *setting = &settings->items[i];
         if (!nn_apply_setting(config, setting))
             return false;
-        for (const Setting *earlier = settings->items; setting->line && earlier < setting; earlier++)
+        for (const Setting *earlier = settings->items; setting->line && earlier < setting;
+             earlier++)
             if (nn_find_option(config, earlier->name) == nn_find_option(config, setting->name))
                 return nn_bad_input("%s: line %d already sets this option, as %s", setting->place,
                                     earlier->line, earlier->name);

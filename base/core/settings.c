@@ -17,7 +17,8 @@ void nn_add_flag(Settings *settings, const char *name, const char *value)
 
 void nn_copy_setting(Settings *to, const Setting *setting)
 {
-    Setting copy = {nn_copy_text(setting->name), .place = nn_copy_text(setting->place), .line = setting->line};
+    Setting copy = {nn_copy_text(setting->name), .place = nn_copy_text(setting->place),
+                    .line = setting->line};
     for (int64_t i = 0; i < setting->values.count; i++)
         nn_list_add(&copy.values, setting->values.items[i]);
     NN_PUSH(*to, copy);

@@ -26,6 +26,6 @@ void nn_free_settings(Settings *settings);
 /* Option names ignore letter case and take "-" for "_". */
 bool nn_same_name(const char *a, const char *b);
 
-/* Reads `--name value...` and `--name=value`. Words before the first flag, or after `--`, go to `words`, or are
- * an error if that is NULL. */
+/* Reads `--name value...` and `--name=value`. Words before the first flag, or after `--`, go to
+ * `words`, or are an error if that is NULL. */
 bool nn_parse_flags(int argc, char *const *argv, Settings *flags, TextList *words);

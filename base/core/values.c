@@ -124,7 +124,8 @@ static char *stored_text(const Option *option, const char *text)
     return path;
 }
 
-/* Takes "a,b", "a b" and Python's "['a', 'b']". A path may hold spaces, or be a file with commas. */
+/* Takes "a,b", "a b" and Python's "['a', 'b']". A path may hold spaces, or be a file with commas.
+ */
 static void add_items(const Option *option, TextList *list, const char *text)
 {
     const char *separators = !option->path ? ", []'\"" : nn_exists(text) ? "" : ",";
@@ -167,9 +168,7 @@ static bool set_scalar(const Option *option, void *field, const char *text)
             return false;
         *(bool *)field = truth;
         return true;
-    case NN_OPTION_CHOICE:
-        number = nn_find_choice(option->choices, text);
-        break;
+    case NN_OPTION_CHOICE: number = nn_find_choice(option->choices, text); break;
     case NN_OPTION_INT64:
         if (!nn_parse_integer(text, &whole) || !in_range(option, (double)whole))
             return false;
@@ -300,7 +299,9 @@ void nn_append_expected(Buffer *out, const Option *option)
     switch (option->type) {
     case NN_OPTION_BOOL: nn_appendf(out, "true or false"); return;
     case NN_OPTION_TEXT: nn_appendf(out, "%s", option->path ? "a path" : "text"); return;
-    case NN_OPTION_LIST: nn_appendf(out, "one or more %s", option->path ? "paths" : "names"); return;
+    case NN_OPTION_LIST:
+        nn_appendf(out, "one or more %s", option->path ? "paths" : "names");
+        return;
     case NN_OPTION_SECONDS: nn_appendf(out, "seconds, or a time such as 90m or 2h"); return;
     case NN_OPTION_CHOICE:
         for (int i = 0; append_choice(out, i ? ", " : "one of ", option->choices, i); i++)

@@ -56,7 +56,8 @@ void nn_carry(const Batch *batch, State state, Tensor value)
         return;
     Shape expected = nn_carried_shape(batch->lanes, state.index);
     if (!nn_same_shape(nn_shape(value), expected))
-        nn_fail("nn_carry: the state %s is %s, got %s", batch->lanes->network->states[state.index].name,
-                nn_shape_text(expected).text, nn_describe(value).text);
+        nn_fail("nn_carry: the state %s is %s, got %s",
+                batch->lanes->network->states[state.index].name, nn_shape_text(expected).text,
+                nn_describe(value).text);
     nn_copy(nn_carried(batch->lanes, state.index), nn_data(value), nn_count(value));
 }

@@ -39,10 +39,10 @@ static bool reject_short_data(const StreamSource *source)
                             "--train_batch_size %" PRId64 " or less would fit",
                             name, count, source->batch_size, count);
     int64_t window = NN_MIN(source->window, count);
-    return nn_bad_input("the %s text has %" PRId64 " tokens, too short for a batch of %d lanes by %d "
-                        "steps; --train_batch_size %" PRId64 " --sequence_length %" PRId64
-                        " or less would fit",
-                        name, count, source->batch_size, source->window, count / window, window);
+    return nn_bad_input(
+        "the %s text has %" PRId64 " tokens, too short for a batch of %d lanes by %d "
+        "steps; --train_batch_size %" PRId64 " --sequence_length %" PRId64 " or less would fit",
+        name, count, source->batch_size, source->window, count / window, window);
 }
 
 static size_t bytes_of(Shape example)
@@ -99,7 +99,8 @@ static Tensor upload(DataType type, Shape shape, const void *host)
 static Batch finish_batch(Stream *stream, int steps, int size, int64_t examples)
 {
     const DataSpec *spec = stream->source.spec;
-    Shape input = nn_with_first_dim(size, spec->input), target = nn_with_first_dim(size, spec->target);
+    Shape input = nn_with_first_dim(size, spec->input),
+          target = nn_with_first_dim(size, spec->target);
     if (steps) {
         input = nn_with_first_dim(steps, input);
         target = nn_with_first_dim(steps, target);
@@ -137,7 +138,8 @@ static Batch next_examples(Stream *stream, uint64_t key, int64_t batch)
     int64_t count = example_count(source), first = batch * source->batch_size;
     int size = (int)NN_MIN(source->batch_size, count - first);
     for (int i = 0; i < size; i++)
-        read_example(stream, key, source->training ? nn_shuffled_index(key, first + i, count) : first + i, i);
+        read_example(stream, key,
+                     source->training ? nn_shuffled_index(key, first + i, count) : first + i, i);
     return finish_batch(stream, 0, size, size);
 }
 

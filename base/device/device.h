@@ -69,3 +69,10 @@ struct Device {
 
 /* 0 threads: as many as this process has cores. NULL, with an error, on failure. */
 Device *nn_open_cpu(int threads);
+
+typedef struct {
+    bool tf32; /* products may round their inputs to 10 bits of mantissa */
+} CudaOptions;
+
+/* Loads the CUDA plugin, and opens the first card that CUDA_VISIBLE_DEVICES leaves. */
+Device *nn_open_cuda(CudaOptions options);

@@ -11,7 +11,7 @@ static void add_count(Store *store, char *name, int64_t *count)
     nn_store_add(store, name, "I64", NN_SCALAR, count, false);
 }
 
-/* Moments exist only for weights that have been updated. With `file`, for those that it has. */
+/* Only the weights that have been updated; with `file`, those that it has. */
 static void add_optimizer(Store *store, NamedOptimizer *named, const Safetensors *file)
 {
     Optimizer *optimizer = &named->optimizer;
@@ -25,8 +25,8 @@ static void add_optimizer(Store *store, NamedOptimizer *named, const Safetensors
             continue;
         add_count(store, nn_copy_text(updates.text), &item->updates);
         for (int j = 0; j < nn_moment_count(optimizer); j++)
-            nn_store_add(store, nn_format("optimizer/%s/moment%d/%s", named->name, j, weight), "F32",
-                         nn_shape(item->weight.tensor), nn_moment(item, j), true);
+            nn_store_add(store, nn_format("optimizer/%s/moment%d/%s", named->name, j, weight),
+                         "F32", nn_shape(item->weight.tensor), nn_moment(item, j), true);
     }
 }
 
@@ -43,9 +43,10 @@ static Store model_store(const Run *run)
 {
     Store store = {0};
     nn_store_add_weights(&store, &run->experiment->network);
-    for (const KeptValues *kept = run->kept.items; kept && kept < run->kept.items + run->kept.count; kept++)
-        nn_store_add(&store, nn_format("trainer/%s", kept->name), kept->dtype, NN_SHAPE(kept->count),
-                     kept->values, false);
+    for (const KeptValues *kept = run->kept.items; kept && kept < run->kept.items + run->kept.count;
+         kept++)
+        nn_store_add(&store, nn_format("trainer/%s", kept->name), kept->dtype,
+                     NN_SHAPE(kept->count), kept->values, false);
     return store;
 }
 
@@ -101,8 +102,8 @@ static bool is_same_run(const Run *run, const cJSON *json)
     if (strcmp(nn_json_text(json, "classes", ""), classes_fingerprint(data).text) != 0)
         return nn_bad_input("it was trained on data with another vocabulary or other classes");
     if (nn_json_whole(json, "examples") != data->count[NN_TRAIN_SPLIT])
-        nn_warn("the training data had %ld examples and now has %ld", (long)nn_json_whole(json, "examples"),
-                (long)data->count[NN_TRAIN_SPLIT]);
+        nn_warn("the training data had %ld examples and now has %ld",
+                (long)nn_json_whole(json, "examples"), (long)data->count[NN_TRAIN_SPLIT]);
     return nn_ok();
 }
 
@@ -121,7 +122,8 @@ static void read_state(Run *run, const cJSON *json)
     nn_load_metrics(&state->best, nn_json_get(json, "best"));
     journal->metrics_size = nn_json_whole(json, "metrics_size");
     journal->events_size = nn_json_whole(json, "events_size");
-    snprintf(journal->events_name, sizeof journal->events_name, "%s", nn_json_text(json, "events_name", ""));
+    snprintf(journal->events_name, sizeof journal->events_name, "%s",
+             nn_json_text(json, "events_name", ""));
 }
 
 static Path checkpoint_directory(const char *job)
@@ -143,9 +145,11 @@ bool nn_save_checkpoint(Run *run)
     Store store = whole_store(run, NULL);
     if (e->model->save)
         e->model->save(e->model_state, directory.text);
-    if (nn_write_store(&store, nn_checkpoint_path(directory.text, run->state.step).text, metadata)) {
+    if (nn_write_store(&store, nn_checkpoint_path(directory.text, run->state.step).text,
+                       metadata)) {
         nn_sync_directory(directory.text); /* before any older one goes */
-        nn_prune_checkpoints(directory.text, run->state.step, e->options.max_save_num, run->state.best_step);
+        nn_prune_checkpoints(directory.text, run->state.step, e->options.max_save_num,
+                             run->state.best_step);
         run->saved_step = run->state.step;
         run->saved_at = nn_seconds();
         nn_debug("Saved step %ld", (long)run->state.step);
@@ -176,9 +180,11 @@ bool nn_resume(Run *run, const char *job_directory)
     cJSON_Delete(state);
     const Buffer *shown = network_changes.size ? &network_changes : &changes;
     if (nn_ok())
-        nn_info("Resuming from %s%s%s", file.path.text, changes.size ? ", with " : "", nn_buffer_text(&changes));
+        nn_info("Resuming from %s%s%s", file.path.text, changes.size ? ", with " : "",
+                nn_buffer_text(&changes));
     else
-        nn_fail_in("cannot resume %s%s%s", job_directory, shown->size ? " with " : "", nn_buffer_text(shown));
+        nn_fail_in("cannot resume %s%s%s", job_directory, shown->size ? " with " : "",
+                   nn_buffer_text(shown));
     run->saved_step = run->state.step;
     nn_free_store(&store);
     nn_buffer_free(&network_changes);

@@ -26,8 +26,8 @@ bool nn_open_checkpoint(const char *path, Safetensors *file)
     if (!nn_json_get(file->metadata, "crc32") || version < 1)
         nn_bad_input("%s: damaged: its checksum or version is missing", path);
     else if (version > NN_CHECKPOINT_VERSION) /* whole, so not to be passed over */
-        nn_fail("%s: format version %ld needs a newer Trellis; this one reads up to %d", path, version,
-                NN_CHECKPOINT_VERSION);
+        nn_fail("%s: format version %ld needs a newer Trellis; this one reads up to %d", path,
+                version, NN_CHECKPOINT_VERSION);
     if (!nn_ok())
         nn_close_safetensors(file);
     return nn_ok();
@@ -49,7 +49,8 @@ bool nn_open_newest_checkpoint(const char *directory, Safetensors *file)
     }
     nn_list_free(&names);
     if (damaged && !opened)
-        nn_bad_input("%s: every checkpoint is damaged; remove them to start this run again", directory);
+        nn_bad_input("%s: every checkpoint is damaged; remove them to start this run again",
+                     directory);
     return opened;
 }
 

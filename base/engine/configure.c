@@ -51,12 +51,14 @@ static bool apply_known(Experiment *e, const Sources *sources)
     return true;
 }
 
-static bool bind(Experiment *e, const char *kind, const char *name, const Component *info, void **state)
+static bool bind(Experiment *e, const char *kind, const char *name, const Component *info,
+                 void **state)
 {
     NN_PUSH(e->section_titles, nn_format("%s %s%s%s", kind, name, info->help ? ": " : "",
                                          info->help ? info->help : ""));
     *state = nn_alloc(1, info->size);
-    return nn_bind_component(&e->config, e->section_titles.items[e->section_titles.count - 1], info, *state);
+    return nn_bind_component(&e->config, e->section_titles.items[e->section_titles.count - 1], info,
+                             *state);
 }
 
 static const char *model_named_in(const Settings *settings)
@@ -115,7 +117,8 @@ static bool find_stored_options(Experiment *e, Sources *sources)
         nn_read_yaml_settings(stored.text, &e->resumed_options);
         recall_export_path(peek.job_dir, &e->resumed_options);
         sources->layers[STORED] = &e->resumed_options;
-    } else if (peek.load_path && nn_find_saved(peek.load_path, &e->saved_directory, &e->saved_options)) {
+    } else if (peek.load_path &&
+               nn_find_saved(peek.load_path, &e->saved_directory, &e->saved_options)) {
         sources->layers[STORED] = &e->saved_options;
     }
     if (sources->layers[STORED]->count && !sources->file_was_named && !file_names_one)
@@ -216,7 +219,8 @@ bool nn_configure(Experiment *experiment, const Registry *registry, const Settin
 {
     *experiment = (Experiment){.registry = registry};
     Sources sources = {0};
-    bool resolved = read_sources(&sources, flags, purpose) && resolve(experiment, &sources, purpose);
+    bool resolved =
+        read_sources(&sources, flags, purpose) && resolve(experiment, &sources, purpose);
     nn_free_settings(&sources.file);
     nn_free_settings(&sources.flags);
     return resolved;

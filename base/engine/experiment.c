@@ -15,8 +15,9 @@ bool nn_open_data(Experiment *e)
         data->classes = (int)data->class_names.list.count;
     int rank = NN_MAX(data->input.rank, data->target.rank) + (data->sequence ? 2 : 1);
     if (rank > NN_MAX_RANK || nn_shape_count(data->input) < 1 || nn_shape_count(data->target) < 1)
-        return nn_bad_input("the %s loader gave unusable shapes: input %s, target %s", e->loader->name,
-                            nn_shape_text(data->input).text, nn_shape_text(data->target).text);
+        return nn_bad_input("the %s loader gave unusable shapes: input %s, target %s",
+                            e->loader->name, nn_shape_text(data->input).text,
+                            nn_shape_text(data->target).text);
     if (data->sequence && data->target_type != NN_I32)
         return nn_bad_input("the %s loader: a sequence's targets must be ids", e->loader->name);
     return nn_ok();
@@ -24,16 +25,15 @@ bool nn_open_data(Experiment *e)
 
 static Device *open_device(const RunOptions *options)
 {
-    if (options->device == NN_DEVICE_CUDA) {
-        nn_bad_input("device: this build has no CUDA device; use --device cpu");
-        return NULL;
-    }
+    if (options->device == NN_DEVICE_CUDA)
+        return nn_open_cuda((CudaOptions){options->tf32});
     return nn_open_cpu(options->threads);
 }
 
 bool nn_build_model(Experiment *e)
 {
     e->device = open_device(&e->options);
+    e->lacks_device = !e->device;
     if (!e->device)
         return false;
     e->graph = nn_new_graph(e->device, (uint64_t)e->options.seed);
@@ -49,7 +49,8 @@ bool nn_build_model(Experiment *e)
     }
     e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
     e->network.saved_directory = NULL;
-    return nn_ok() && nn_allocate_weights(&e->network) && (!e->options.load_path || nn_load_saved_weights(e));
+    return nn_ok() && nn_allocate_weights(&e->network) &&
+           (!e->options.load_path || nn_load_saved_weights(e));
 }
 
 static void destroy(const Component *info, void *state)
@@ -99,7 +100,8 @@ static char *stored_text(const Option *option, const Setting *setting)
     return text;
 }
 
-void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier, OptionFilter filter)
+void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier,
+                       OptionFilter filter)
 {
     size_t start = out->size;
     for (int64_t i = 0; i < config->bindings.count; i++) {
@@ -122,7 +124,9 @@ void nn_append_changes(Buffer *out, const Config *config, const Settings *earlie
 char *nn_config_text(const Experiment *experiment)
 {
     Buffer text = {0};
-    nn_appendf(&text, "# Trellis config, format 1: every option as resolved. --config on it repeats the run.\n\n");
+    nn_appendf(
+        &text,
+        "# Trellis config, format 1: every option as resolved. --config on it repeats the run.\n\n");
     nn_append_config(&text, &experiment->config);
     return text.data;
 }

@@ -30,6 +30,7 @@ typedef struct {
     Path dataset_path;
     DataSpec data;
     Device *device;
+    bool lacks_device; /* it could not be opened */
     Graph *graph;
     Network network;
 } Experiment;
@@ -56,6 +57,7 @@ bool nn_locate_data(Experiment *experiment);
 
 /* Appends "name old -> new" for each option whose value differs from `earlier`, joined by ", ". */
 typedef enum { NN_ALL_OPTIONS, NN_NETWORK_OPTIONS } OptionFilter;
-void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier, OptionFilter filter);
+void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier,
+                       OptionFilter filter);
 /* Every option, as config.yaml holds it. The caller frees it. */
 char *nn_config_text(const Experiment *experiment);

@@ -42,8 +42,9 @@ bool nn_write_description(const Experiment *e, const char *directory)
 {
     const TextList *names = &e->data.class_names.list;
     if (names->count)
-        nn_write_json(nn_path("%s/" CLASSES_FILE, directory).text,
-                      cJSON_CreateStringArray((const char *const *)names->items, (int)names->count));
+        nn_write_json(
+            nn_path("%s/" CLASSES_FILE, directory).text,
+            cJSON_CreateStringArray((const char *const *)names->items, (int)names->count));
     char *config = nn_config_text(e);
     nn_write_text(nn_path("%s/" NN_JOB_CONFIG, directory).text, config);
     free(config);
@@ -173,10 +174,10 @@ bool nn_find_saved(const char *path, Path *directory, Settings *options)
 {
     if (!nn_exists(path))
         return nn_bad_input("%s does not exist; expected a job directory or an export", path);
-    *directory = !nn_is_directory(path) ? nn_parent_path(path)
-                 : nn_is_described(path)   ? nn_path("%s", path)
-                 : nn_is_job(path)      ? saved_in_job(path)
-                                        : newest_under(path);
+    *directory = !nn_is_directory(path)  ? nn_parent_path(path)
+                 : nn_is_described(path) ? nn_path("%s", path)
+                 : nn_is_job(path)       ? saved_in_job(path)
+                                         : newest_under(path);
     if (!nn_is_described(directory->text))
         return nn_bad_input("%s holds no saved model; expected a job directory or an export", path);
     if (!nn_read_yaml_settings(nn_path("%s/" NN_JOB_CONFIG, directory->text).text, options))
@@ -239,7 +240,8 @@ bool nn_load_saved_weights(Experiment *e)
     Buffer changes = {0};
     nn_append_changes(&changes, &e->config, &e->saved_options, NN_NETWORK_OPTIONS);
     if (changes.size)
-        nn_bad_input("the weights of %s belong to another network: %s", e->options.load_path, changes.data);
+        nn_bad_input("the weights of %s belong to another network: %s", e->options.load_path,
+                     changes.data);
     nn_buffer_free(&changes);
     Safetensors file;
     if (!nn_ok() || !open_weights(e, &file))

@@ -68,7 +68,8 @@ bool nn_is_job(const char *directory)
 static bool reject_busy(const char *directory, pid_t holder)
 {
     return nn_bad_input("%s is in use by another run (process %ld); stop that first, or choose "
-                        "another --job-dir", directory, (long)holder);
+                        "another --job-dir",
+                        directory, (long)holder);
 }
 
 bool nn_check_job_directory(const char *directory)
@@ -121,5 +122,6 @@ pid_t nn_job_holder(const char *directory)
 
 cJSON *nn_read_summary(const char *directory)
 {
-    return nn_read_versioned_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text, NN_SUMMARY_VERSION);
+    return nn_read_versioned_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text,
+                                  NN_SUMMARY_VERSION);
 }

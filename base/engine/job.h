@@ -12,7 +12,8 @@
 #define NN_JOB_METRICS "metrics.jsonl"
 
 /* A glob for the names of jobs. */
-#define NN_JOB_PATTERN "*_[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_[0-9][0-9]*"
+#define NN_JOB_PATTERN                                                                             \
+    "*_[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]_[0-9][0-9]_[0-9][0-9]_[0-9][0-9]*"
 
 enum { NN_SUMMARY_VERSION = 1 };
 

@@ -37,8 +37,10 @@ bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Set
     if (!nn_open_data(e) || !nn_build_model(e) || !nn_setup_run(run, e, false))
         return false;
     if (job && !run->plan.epoch_steps && nn_is_directory(nn_path("%s/" NN_CHECKPOINTS, job).text))
-        return nn_bad_input("job_dir: %s holds a training run, and this one only evaluates; give it "
-                            "as --load_path, with another --job-dir or none", job);
+        return nn_bad_input(
+            "job_dir: %s holds a training run, and this one only evaluates; give it "
+            "as --load_path, with another --job-dir or none",
+            job);
     return !job || nn_resume(run, job);
 }
 
@@ -51,7 +53,8 @@ static bool claim_directory(Run *run)
             return false;
         nn_set_option(&e->config, "job_dir", created.text);
     }
-    if (!nn_make_directories(e->options.job_dir) || (run->lock = nn_lock_job(e->options.job_dir)) < 0)
+    if (!nn_make_directories(e->options.job_dir) ||
+        (run->lock = nn_lock_job(e->options.job_dir)) < 0)
         return false;
     run->directory = nn_path("%s", e->options.job_dir);
     nn_remove_partial_files(run->directory.text);
@@ -62,7 +65,8 @@ static bool claim_directory(Run *run)
 static bool reserve_room(const Run *run)
 {
     static const char filler[1 << 16];
-    return nn_write_file(nn_path("%s/" RESERVE_FILE, run->directory.text).text, filler, sizeof filler);
+    return nn_write_file(nn_path("%s/" RESERVE_FILE, run->directory.text).text, filler,
+                         sizeof filler);
 }
 
 static bool prepare_checkpoints(const Run *run)
@@ -70,7 +74,8 @@ static bool prepare_checkpoints(const Run *run)
     Path directory = nn_path("%s/" NN_CHECKPOINTS, run->directory.text);
     nn_remove_partial_files(directory.text);
     nn_prune_checkpoints(directory.text, run->state.step, INT32_MAX, 0);
-    return nn_make_directories(directory.text) && nn_write_description(run->experiment, directory.text);
+    return nn_make_directories(directory.text) &&
+           nn_write_description(run->experiment, directory.text);
 }
 
 bool nn_start_run(Run *run)
@@ -79,13 +84,15 @@ bool nn_start_run(Run *run)
     run->started = run->saved_at = nn_seconds();
     run->started_at = nn_wall_time();
     run->first_step = run->state.step;
-    if (!claim_directory(run) || !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
+    if (!claim_directory(run) ||
+        !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
         return false;
     char *config = nn_config_text(e);
-    bool started = nn_write_text(nn_path("%s/" NN_JOB_CONFIG, run->directory.text).text, config) &&
-                   reserve_room(run) && (!run->plan.epoch_steps || prepare_checkpoints(run)) &&
-                   nn_open_journal(&run->journal, run->directory.text,
-                                   run->first_step ? run->first_step + 1 : 0, e->options.tensorboard);
+    bool started =
+        nn_write_text(nn_path("%s/" NN_JOB_CONFIG, run->directory.text).text, config) &&
+        reserve_room(run) && (!run->plan.epoch_steps || prepare_checkpoints(run)) &&
+        nn_open_journal(&run->journal, run->directory.text,
+                        run->first_step ? run->first_step + 1 : 0, e->options.tensorboard);
     if (started && !run->first_step) {
         nn_log_text("config", config);
         nn_log_inputs(run);
@@ -99,8 +106,10 @@ bool nn_start_run(Run *run)
 
 static bool beats_best(const Run *run, const Metrics *metrics)
 {
-    double value = nn_metric(metrics, run->plan.metric), best = nn_metric(&run->state.best, run->plan.metric);
-    return isfinite(value) && (!run->state.best_step || (run->plan.maximize ? value > best : value < best));
+    double value = nn_metric(metrics, run->plan.metric),
+           best = nn_metric(&run->state.best, run->plan.metric);
+    return isfinite(value) &&
+           (!run->state.best_step || (run->plan.maximize ? value > best : value < best));
 }
 
 static bool metric_is_broken(const Run *run)
@@ -152,7 +161,8 @@ static void end_epoch(Run *run)
     state->evaluated_step = state->step;
     run->saved_step = run->saved_step == state->step ? -1 : run->saved_step;
     bool improved = beats_best(run, &run->evaluation);
-    state->epochs_since_best = improved || !run->evaluation.count ? 0 : state->epochs_since_best + 1;
+    state->epochs_since_best =
+        improved || !run->evaluation.count ? 0 : state->epochs_since_best + 1;
     if (improved) {
         state->best = state->last;
         state->best_step = state->step;
@@ -166,7 +176,8 @@ static const char *reason_to_end(const Run *run)
 {
     const RunOptions *options = nn_options(run);
     if (run->state.step >= nn_total_steps(run))
-        return nn_epochs_done(run, run->state.step) >= options->num_epochs ? "all epochs done" : "reached max_steps";
+        return nn_epochs_done(run, run->state.step) >= options->num_epochs ? "all epochs done"
+                                                                           : "reached max_steps";
     if (options->patience && run->state.epochs_since_best >= options->patience)
         return "stopped early: no new best within patience";
     if (options->max_time > 0 && run->state.step > run->first_step &&
@@ -188,7 +199,9 @@ static const char *train(Run *run)
                 nn_save_checkpoint(run);
         }
     }
-    if (nn_ok() && run->saved_step != state->step && !metric_is_broken(run))
+    /* Otherwise it is saved once the last evaluation has shown that the weights still work. */
+    if (nn_ok() && run->saved_step != state->step && !metric_is_broken(run) &&
+        (is_healthy(run) || nn_stopping(run)))
         nn_save_checkpoint(run);
     return reason;
 }
@@ -203,17 +216,22 @@ static bool choose_weights(Run *run, Metrics *metrics)
     if (state->evaluated_step != state->step && !evaluate(run, NN_VALID_SPLIT))
         return false;
     if (metric_is_broken(run))
-        return nn_fail("%s is NaN or infinite after step %ld; try a lower learning_rate, or grad_clip",
-                       run->plan.metric, (long)state->step);
+        return nn_fail(
+            "%s is NaN or infinite after step %ld; try a lower learning_rate, or grad_clip",
+            run->plan.metric, (long)state->step);
+    if (run->saved_step != state->step && !nn_save_checkpoint(run))
+        return false;
     if (beats_best(run, &state->last)) {
         state->best = state->last;
         state->best_step = state->step;
     }
     *metrics = state->last;
-    if (nn_options(run)->export_weights == NN_EXPORT_LAST || !state->best_step || state->best_step == state->step)
+    if (nn_options(run)->export_weights == NN_EXPORT_LAST || !state->best_step ||
+        state->best_step == state->step)
         return true;
     if (nn_restore_best(run)) {
-        nn_info("Going back to the best weights, of epoch %ld", (long)nn_epoch_of(run, state->best_step));
+        nn_info("Going back to the best weights, of epoch %ld",
+                (long)nn_epoch_of(run, state->best_step));
         *metrics = state->best;
     } else {
         nn_fail_in("exporting the last weights instead of the best");
@@ -253,8 +271,8 @@ static void announce(const Run *run, Outcome outcome)
         if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_"))
             nn_appendf(&metrics, "  %s %.5g", metric->name, metric->sum / metric->count);
     }
-    nn_info("Finished in %s (%s):%s", nn_duration_text(nn_seconds() - run->started).text, outcome.reason,
-            nn_buffer_text(&metrics));
+    nn_info("Finished in %s (%s):%s", nn_duration_text(nn_seconds() - run->started).text,
+            outcome.reason, nn_buffer_text(&metrics));
     if (run->exported.text[0])
         nn_info("Exported %s", run->exported.text);
     nn_buffer_free(&metrics);

@@ -5,7 +5,8 @@
 
 /* Everything that can be checked without writing: options, data, model, and a resume. Close the
  * run and the experiment whatever this returns. */
-bool nn_prepare_run(Run *run, Experiment *experiment, const Registry *registry, const Settings *flags);
+bool nn_prepare_run(Run *run, Experiment *experiment, const Registry *registry,
+                    const Settings *flags);
 /* Creates and locks the job directory, and records the run as running. */
 bool nn_start_run(Run *run);
 /* Trains until done, failed or stopped, and records which. Returns the exit status; the job stays

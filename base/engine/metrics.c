@@ -17,8 +17,10 @@ static Metric *find_or_add(Metrics *metrics, const char *name)
     int index = index_of(metrics, name);
     bool reserved = strcmp(name, "step") == 0 || strcmp(name, "epoch") == 0;
     if (index == NN_MAX_METRICS || strlen(name) >= NN_METRIC_NAME_SIZE || reserved) {
-        nn_fail("cannot log %s: a run has up to %d metrics, with names of up to %d bytes other than "
-                "step and epoch", name, NN_MAX_METRICS, NN_METRIC_NAME_SIZE - 1);
+        nn_fail(
+            "cannot log %s: a run has up to %d metrics, with names of up to %d bytes other than "
+            "step and epoch",
+            name, NN_MAX_METRICS, NN_METRIC_NAME_SIZE - 1);
         return NULL;
     }
     if (index == metrics->count) {
@@ -65,7 +67,8 @@ void nn_append_metrics(Buffer *out, const Metrics *metrics)
     for (int i = 0; i < metrics->count; i++) {
         double value = metrics->items[i].sum / metrics->items[i].count;
         bool large = fabs(value) >= 1e4 && fabs(value) < 1e7;
-        nn_appendf(out, large ? "%s%s %.0f" : "%s%s %.4g", i ? "  " : "", metrics->items[i].name, value);
+        nn_appendf(out, large ? "%s%s %.0f" : "%s%s %.4g", i ? "  " : "", metrics->items[i].name,
+                   value);
     }
 }
 

@@ -8,7 +8,8 @@ static const Option options[] = {
     NN_TEXT(O, model, NULL, "a folder under models/", .shapes_network = true),
     NN_TEXT(O, dataset, "demo", "a name under data_dir, or a path", .path = NN_READ_PATH),
     NN_TEXT(O, data_dir, "data", "where named data sets are", .path = NN_READ_PATH),
-    NN_LIST(O, train_files, NULL, "paths or globs, instead of the data set's", .path = NN_READ_PATH),
+    NN_LIST(O, train_files, NULL, "paths or globs, instead of the data set's",
+            .path = NN_READ_PATH),
     NN_LIST(O, eval_files, NULL, "the same for validation", .path = NN_READ_PATH),
     NN_LIST(O, test_files, NULL, "the same for the final test", .path = NN_READ_PATH),
     NN_TEXT(O, dataloader, "auto", "a loader under dataloaders/, or auto to go by the data"),
@@ -40,7 +41,8 @@ static const Option options[] = {
     NN_FLOAT(O, weight_decay, 0, "L2 penalty; decoupled in adamw"),
     NN_FLOAT(O, grad_clip, 0, "largest norm of all gradients together; 0 for no limit"),
     NN_CHOICE(O, lr_schedule, "constant", NN_SCHEDULE_NAMES, "how the rate falls"),
-    NN_FLOAT(O, lr_decay, 0.5, "factor of the step and exponential schedules", .above = true, .max = 1),
+    NN_FLOAT(O, lr_decay, 0.5, "factor of the step and exponential schedules", .above = true,
+             .max = 1),
     NN_INT(O, lr_decay_every, 10, "epochs between decays of the step schedule", .min = 1),
     NN_INT(O, lr_decay_after, 1, "epochs at the full rate before the exponential schedule decays"),
     NN_FLOAT(O, lr_min, 0, "the rate's floor, and the end of the cosine"),
@@ -55,8 +57,10 @@ static const Option options[] = {
     NN_CHOICE(O, verbosity, "info", "error/fatal|warn/warning|info|debug", "what to print"),
 
     NN_INT(O, seed, 0, "fixes weights, order and dropout"),
-    NN_INT(O, threads, 0, "CPU threads; 0 for all that this process may use", .max = NN_MAX_THREADS),
+    NN_INT(O, threads, 0, "CPU threads; 0 for all that this process may use",
+           .max = NN_MAX_THREADS),
     NN_CHOICE(O, device, "cpu", "cpu|cuda/gpu", "where to compute"),
+    NN_BOOL(O, tf32, false, "on a GPU, multiply faster with 10 bits of mantissa"),
     {0},
 };
 
@@ -72,7 +76,8 @@ static const Alias aliases[] = {
     {0},
 };
 
-const Component nn_run_component = {.size = sizeof(RunOptions), .options = options, .aliases = aliases};
+const Component nn_run_component = {
+    .size = sizeof(RunOptions), .options = options, .aliases = aliases};
 
 OptimizerSettings nn_optimizer_from(const RunOptions *o)
 {

@@ -35,6 +35,7 @@ typedef struct {
     int64_t seed;
     int threads;
     DeviceKind device;
+    bool tf32;
 } RunOptions;
 
 extern const Component nn_run_component;

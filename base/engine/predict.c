@@ -8,9 +8,11 @@
 bool nn_can_predict(const Experiment *e)
 {
     if (e->network.why_no_predictions)
-        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text, e->network.why_no_predictions);
+        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text,
+                            e->network.why_no_predictions);
     return e->loader->loader->parse ||
-           nn_bad_input("the %s loader has no `parse`, so it cannot read new input", e->loader->name);
+           nn_bad_input("the %s loader has no `parse`, so it cannot read new input",
+                        e->loader->name);
 }
 
 static Path class_name(const DataSpec *data, int id)
@@ -31,7 +33,8 @@ static int next_likeliest(const float *p, int classes, int after)
     return best;
 }
 
-static void add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p, int count)
+static void add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p,
+                          int count)
 {
     for (int id = -1; count-- > 0 && (id = next_likeliest(p, data->classes, id)) >= 0;) {
         cJSON *item = cJSON_CreateObject();
@@ -84,7 +87,8 @@ static void read_next(const Experiment *e, Lanes *lanes, int32_t id, float *p)
     nn_end_pass(pass);
 }
 
-static void continue_text(const Experiment *e, Lanes *lanes, const Buffer *input, Request request, cJSON *answer)
+static void continue_text(const Experiment *e, Lanes *lanes, const Buffer *input, Request request,
+                          cJSON *answer)
 {
     const DataSpec *data = &e->data;
     const int32_t *ids = (const int32_t *)input->data;
@@ -106,7 +110,8 @@ static void continue_text(const Experiment *e, Lanes *lanes, const Buffer *input
     free(p);
 }
 
-static void predict_example(const Experiment *e, Lanes *lanes, const Buffer *input, int top, cJSON *answer)
+static void predict_example(const Experiment *e, Lanes *lanes, const Buffer *input, int top,
+                            cJSON *answer)
 {
     const DataSpec *data = &e->data;
     Shape shape = nn_with_first_dim(1, data->input);
@@ -121,7 +126,8 @@ static void predict_example(const Experiment *e, Lanes *lanes, const Buffer *inp
     nn_read(prediction, p);
     nn_end_pass(pass);
     if (data->classes && count == data->classes) {
-        cJSON_AddStringToObject(answer, "class", class_name(data, next_likeliest(p, count, -1)).text);
+        cJSON_AddStringToObject(answer, "class",
+                                class_name(data, next_likeliest(p, count, -1)).text);
         add_likeliest(cJSON_AddArrayToObject(answer, "classes"), "class", data, p, top);
     } else {
         cJSON_AddItemToObject(answer, "prediction", cJSON_CreateFloatArray(p, count));
@@ -138,11 +144,12 @@ cJSON *nn_predict(Experiment *e, Request request)
     size_t example_size = (size_t)nn_shape_count(data->input) * NN_ELEMENT_SIZE;
     if (!e->loader->loader->parse(e->loader_state, data, request.bytes, request.size, &input))
         nn_bad_input("the %s loader cannot read this input", e->loader->name);
-    else if (data->sequence && (data->input.rank || data->input_type != NN_I32 || data->classes < 1))
+    else if (data->sequence &&
+             (data->input.rank || data->input_type != NN_I32 || data->classes < 1))
         nn_bad_input("only sequences of ids can be continued");
     else if (data->sequence ? input.size < example_size : input.size != example_size)
-        nn_bad_input("expected an input of shape %s, got %zu values", nn_shape_text(data->input).text,
-                     input.size / NN_ELEMENT_SIZE);
+        nn_bad_input("expected an input of shape %s, got %zu values",
+                     nn_shape_text(data->input).text, input.size / NN_ELEMENT_SIZE);
     else if (data->sequence)
         continue_text(e, &lanes, &input, request, answer);
     else

@@ -33,7 +33,8 @@ static Buffer position_text(const Run *run)
 
 static void append_pace(Buffer *text, const Run *run)
 {
-    nn_appendf(text, "%.3g steps/s  %s left", steps_per_second(run), nn_duration_text(seconds_left(run)).text);
+    nn_appendf(text, "%.3g steps/s  %s left", steps_per_second(run),
+               nn_duration_text(seconds_left(run)).text);
 }
 
 static void record(Run *run, const Metrics *metrics)
@@ -73,7 +74,8 @@ void nn_report_evaluation(Run *run)
 static void draw_bar(const Run *run)
 {
     Buffer caption = {0};
-    nn_appendf(&caption, "epoch %" PRId64 "/%d  ", nn_epoch_of(run, run->state.step), nn_options(run)->num_epochs);
+    nn_appendf(&caption, "epoch %" PRId64 "/%d  ", nn_epoch_of(run, run->state.step),
+               nn_options(run)->num_epochs);
     append_pace(&caption, run);
     double loss = nn_metric(&run->state.pending, "loss");
     loss = isnan(loss) ? nn_metric(&run->state.last, "loss") : loss;
@@ -141,7 +143,8 @@ bool nn_write_summary(Run *run, Outcome outcome)
     cJSON_AddNumberToObject(summary, "parameters", (double)nn_parameter_count(&e->network));
     cJSON_AddStringToObject(summary, "device", e->device->description);
     if (e->options.export_path)
-        cJSON_AddStringToObject(summary, "export_path", nn_absolute_path(e->options.export_path).text);
+        cJSON_AddStringToObject(summary, "export_path",
+                                nn_absolute_path(e->options.export_path).text);
     if (run->exported.text[0]) {
         Path job = nn_absolute_path(nn_path("%s/", run->directory.text).text);
         Path exported = nn_absolute_path(run->exported.text);

@@ -12,7 +12,8 @@ void nn_log_number(const char *name, double value)
 {
     Run *run = nn_current_run();
     if (run)
-        nn_add_metric(run->activity == NN_STEPPING ? &run->state.pending : &run->evaluation, name, value);
+        nn_add_metric(run->activity == NN_STEPPING ? &run->state.pending : &run->evaluation, name,
+                      value);
 }
 
 /* The step that a record belongs to: one that is running counts as done. */
@@ -85,7 +86,8 @@ static Image tiled(const float *values, int count, Shape shape)
     for (int64_t i = 0; i < size; i++) {
         int64_t y = i / row % image.height, which = i / row / image.height;
         float level = (values[i] - low) / (high - low);
-        image.pixels[(y * count + which) * row + i % row] = isfinite(level) ? (uint8_t)(255 * level) : 0;
+        image.pixels[(y * count + which) * row + i % row] =
+            isfinite(level) ? (uint8_t)(255 * level) : 0;
     }
     return image;
 }

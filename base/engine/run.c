@@ -81,8 +81,13 @@ bool nn_ends_epoch(const Run *run, int64_t steps)
 StreamSource nn_stream_source(const Run *run, Split split, int batch_size)
 {
     const Experiment *e = run->experiment;
-    return (StreamSource){e->loader->loader, e->loader_state, &e->data, split, NN_MAX(batch_size, 1),
-                          e->options.sequence_length, .seed = (uint64_t)e->options.seed};
+    return (StreamSource){e->loader->loader,
+                          e->loader_state,
+                          &e->data,
+                          split,
+                          NN_MAX(batch_size, 1),
+                          e->options.sequence_length,
+                          .seed = (uint64_t)e->options.seed};
 }
 
 Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
@@ -114,7 +119,8 @@ static bool is_taken(const Run *run, Tensor weight)
     return false;
 }
 
-Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settings, const char *prefix)
+Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settings,
+                            const char *prefix)
 {
     for (int64_t i = 0; i < run->optimizers.count; i++)
         if (strcmp(run->optimizers.items[i]->name, name) == 0)

@@ -16,12 +16,22 @@ Output nn_forward(const Run *run, const Batch *batch)
     return output;
 }
 
+static bool apply(const Run *run, Optimizer *optimizer, bool waits)
+{
+    double fraction = (double)run->state.step / (double)NN_MAX(nn_total_steps(run), 1);
+    return nn_apply_gradients(optimizer, nn_epochs_done(run, run->state.step), fraction, waits);
+}
+
+void nn_update_without_waiting(Run *run, Optimizer *optimizer)
+{
+    apply(run, optimizer, false);
+}
+
 bool nn_update(Run *run, Optimizer *optimizer)
 {
     NamedOptimizer *named = (NamedOptimizer *)optimizer;
     int64_t step = run->state.step;
-    double fraction = (double)step / (double)NN_MAX(nn_total_steps(run), 1);
-    if (nn_apply_gradients(optimizer, nn_epochs_done(run, step), fraction)) {
+    if (apply(run, optimizer, true)) {
         named->skipped_in_a_row = 0;
         return true;
     }
@@ -31,7 +41,8 @@ bool nn_update(Run *run, Optimizer *optimizer)
     nn_debug("step %ld: the gradient is not finite; skipping the update", (long)step + 1);
     if (++named->skipped_in_a_row >= nn_options(run)->max_skipped_updates)
         nn_fail("the loss or its gradient was NaN or infinite in %ld updates in a row; try a lower "
-                "learning_rate, or grad_clip", (long)named->skipped_in_a_row);
+                "learning_rate, or grad_clip",
+                (long)named->skipped_in_a_row);
     return false;
 }
 
@@ -72,9 +83,10 @@ bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples
     if (applied) {
         nn_log("grad_norm", optimizer->last_norm);
         nn_log("learning_rate", optimizer->last_rate);
-    } else {
-        nn_wait(); /* after an error, the losses may still be on their way */
+    } else if (nn_ok()) {
         nn_drop_state(stream);
+    } else {
+        nn_wait(); /* the losses may still be on their way */
     }
     free(losses);
     return applied;
@@ -83,7 +95,8 @@ bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples
 static Stream *scoring_stream(Run *run, Split split, int batch_size)
 {
     Stream *stream = &run->scoring_stream;
-    if (!stream->inputs || stream->source.split != split || stream->source.batch_size != batch_size) {
+    if (!stream->inputs || stream->source.split != split ||
+        stream->source.batch_size != batch_size) {
         nn_close_stream(stream);
         nn_open_stream(stream, nn_stream_source(run, split, batch_size), &run->experiment->network);
     }

@@ -6,7 +6,8 @@
 
 enum { STAGING_SIZE = 1 << 20 };
 
-void nn_store_add(Store *store, char *name, const char *dtype, Shape shape, void *memory, bool on_device)
+void nn_store_add(Store *store, char *name, const char *dtype, Shape shape, void *memory,
+                  bool on_device)
 {
     NN_PUSH(*store, (StoreItem){name, dtype, shape, memory, on_device});
 }
@@ -74,8 +75,8 @@ static bool fits(const StoreItem *item, const Safetensors *file)
         return nn_bad_input("%s has no %s", file->path.text, item->name);
     if (strcmp(stored->dtype, item->dtype) != 0 || !nn_same_shape(stored->shape, item->shape))
         return nn_bad_input("%s holds %s as %s %s, but this run needs %s %s", file->path.text,
-                            item->name, stored->dtype, nn_shape_text(stored->shape).text, item->dtype,
-                            nn_shape_text(item->shape).text);
+                            item->name, stored->dtype, nn_shape_text(stored->shape).text,
+                            item->dtype, nn_shape_text(item->shape).text);
     return true;
 }
 

@@ -15,7 +15,8 @@ typedef struct {
 typedef NN_ARRAY(StoreItem) Store;
 
 /* Takes over `name`. */
-void nn_store_add(Store *store, char *name, const char *dtype, Shape shape, void *memory, bool on_device);
+void nn_store_add(Store *store, char *name, const char *dtype, Shape shape, void *memory,
+                  bool on_device);
 void nn_store_add_weights(Store *store, const Network *network);
 void nn_free_store(Store *store);
 

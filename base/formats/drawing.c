@@ -24,7 +24,8 @@ void nn_draw_arrow(Drawing *drawing, Point from, Point to, uint32_t color)
 
 void nn_draw_box(Drawing *drawing, Point center, float width, float height, uint32_t color)
 {
-    Point from = {center.x - width / 2, center.y - height / 2}, to = {from.x + width, from.y + height};
+    Point from = {center.x - width / 2, center.y - height / 2},
+          to = {from.x + width, from.y + height};
     NN_PUSH(drawing->figures, (Figure){NN_FIGURE_BOX, color, from, .to = to});
 }
 
@@ -81,11 +82,12 @@ static void append_figure(Buffer *out, const Figure *f)
 bool nn_write_svg(const char *path, const Drawing *drawing)
 {
     Buffer svg = {0};
-    nn_appendf(&svg,
-               "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-               "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"13\" "
-               "stroke-linecap=\"round\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-               drawing->width, drawing->height, drawing->width, drawing->height);
+    nn_appendf(
+        &svg,
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+        "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"13\" "
+        "stroke-linecap=\"round\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+        drawing->width, drawing->height, drawing->width, drawing->height);
     for (int64_t i = 0; i < drawing->figures.count; i++)
         append_figure(&svg, &drawing->figures.items[i]);
     nn_appendf(&svg, "</svg>\n");

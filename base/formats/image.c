@@ -9,5 +9,6 @@ static void collect(void *out, void *bytes, int size)
 
 void nn_append_png(Buffer *out, Image image)
 {
-    stbi_write_png_to_func(collect, out, image.width, image.height, image.channels, image.pixels, 0);
+    stbi_write_png_to_func(collect, out, image.width, image.height, image.channels, image.pixels,
+                           0);
 }

@@ -19,7 +19,9 @@ cJSON *nn_parse_json(const char *text, size_t size, const char *name)
         column = *c == '\n' ? 1 : column + 1;
     }
     nn_bad_input("%s:%ld:%ld: not valid JSON%s", name, line, column,
-                 json ? ": text follows the end" : size ? "" : ": it is empty");
+                 json   ? ": text follows the end"
+                 : size ? ""
+                        : ": it is empty");
     cJSON_Delete(json);
     return NULL;
 }
@@ -53,7 +55,8 @@ void nn_append_json(Buffer *out, const cJSON *json, bool indented)
     /* JSON must be UTF-8, but a path or an argument need not be. */
     for (size_t at = 0, size = text ? strlen(text) : 0; at < size;) {
         size_t valid = 0;
-        for (int length; at + valid < size && (length = nn_utf8_length(text + at + valid, size - at - valid));)
+        for (int length;
+             at + valid < size && (length = nn_utf8_length(text + at + valid, size - at - valid));)
             valid += (size_t)length;
         nn_append(out, text + at, valid);
         at += valid + 1;

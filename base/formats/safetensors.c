@@ -36,7 +36,8 @@ static bool read_entry(Safetensors *file, const cJSON *entry, const char *data, 
     int64_t begin = 0, end = 0, size;
     bool valid = nn_dtype_size(tensor.dtype) && cJSON_IsArray(shape) &&
                  cJSON_GetArraySize(shape) <= NN_MAX_RANK && cJSON_IsArray(offsets) &&
-                 cJSON_GetArraySize(offsets) == 2 && nn_json_count(offsets->child, INT64_MAX, &begin) &&
+                 cJSON_GetArraySize(offsets) == 2 &&
+                 nn_json_count(offsets->child, INT64_MAX, &begin) &&
                  nn_json_count(offsets->child->next, INT64_MAX, &end);
     for (const cJSON *dim = valid ? shape->child : NULL; valid && dim; dim = dim->next) {
         valid = nn_json_count(dim, INT_MAX, &size);
@@ -44,7 +45,8 @@ static bool read_entry(Safetensors *file, const cJSON *entry, const char *data, 
     }
     tensor.size = (size_t)nn_shape_count(tensor.shape) * nn_dtype_size(tensor.dtype);
     if (!valid || end - begin != (int64_t)tensor.size || nn_find_stored(file, tensor.name))
-        return nn_bad_input("%s: the header's entry for %.80s is invalid", file->path.text, tensor.name);
+        return nn_bad_input("%s: the header's entry for %.80s is invalid", file->path.text,
+                            tensor.name);
     if ((size_t)end > available)
         return nn_bad_input("%s: truncated: %.80s lies past the end", file->path.text, tensor.name);
     tensor.data = data + begin;
@@ -77,10 +79,12 @@ static bool read_header(Safetensors *file)
         if (entry != file->metadata && !read_entry(file, entry, next, (size_t)(end - next)))
             return false;
     if (file->tensors.count)
-        qsort(file->tensors.items, (size_t)file->tensors.count, sizeof(StoredTensor), compare_places);
+        qsort(file->tensors.items, (size_t)file->tensors.count, sizeof(StoredTensor),
+              compare_places);
     for (int64_t i = 0; i < file->tensors.count; next += file->tensors.items[i++].size)
         if (file->tensors.items[i].data != next)
-            return nn_bad_input("%s: a gap or overlap before %.80s", path, file->tensors.items[i].name);
+            return nn_bad_input("%s: a gap or overlap before %.80s", path,
+                                file->tensors.items[i].name);
     return next == end || nn_bad_input("%s: stray bytes follow the last tensor", path);
 }
 
@@ -88,9 +92,11 @@ static bool verify_checksum(const Safetensors *file)
 {
     const Bytef *bytes = file->mapping;
     size_t rest = CHECKSUM_AT + CHECKSUM_DIGITS;
-    if (file->size < rest || memcmp(bytes + LENGTH_SIZE, CHECKSUM_LEAD, CHECKSUM_AT - LENGTH_SIZE) != 0)
+    if (file->size < rest ||
+        memcmp(bytes + LENGTH_SIZE, CHECKSUM_LEAD, CHECKSUM_AT - LENGTH_SIZE) != 0)
         return true;
-    uLong sum = crc32_z(crc32_z(0, bytes, CHECKSUM_AT), (const Bytef *)NO_CHECKSUM, CHECKSUM_DIGITS);
+    uLong sum =
+        crc32_z(crc32_z(0, bytes, CHECKSUM_AT), (const Bytef *)NO_CHECKSUM, CHECKSUM_DIGITS);
     char digits[24];
     snprintf(digits, sizeof digits, "%08lx", crc32_z(sum, bytes + rest, file->size - rest));
     return memcmp(digits, bytes + CHECKSUM_AT, CHECKSUM_DIGITS) == 0 ||
@@ -147,7 +153,8 @@ static cJSON *describe(const StoredTensor *tensors, int64_t count, const cJSON *
         range[1] += (double)tensor->size;
         cJSON *entry = cJSON_AddObjectToObject(header, tensor->name);
         cJSON_AddStringToObject(entry, "dtype", tensor->dtype);
-        cJSON_AddItemToObject(entry, "shape", cJSON_CreateIntArray(tensor->shape.dim, tensor->shape.rank));
+        cJSON_AddItemToObject(entry, "shape",
+                              cJSON_CreateIntArray(tensor->shape.dim, tensor->shape.rank));
         cJSON_AddItemToObject(entry, "data_offsets", cJSON_CreateDoubleArray(range, 2));
     }
     return header;

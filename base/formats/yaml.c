@@ -46,8 +46,8 @@ static bool reject_syntax(const Outline *outline)
     /* A missing colon or quote is noticed only on a later line. */
     if (parser->context && parser->error == YAML_SCANNER_ERROR)
         line = parser->context_mark.line;
-    return nn_bad_input("%s:%zu: not valid YAML: %s; lines look like \"name: value\"", outline->name,
-                        line + 1, parser->problem ? parser->problem : "unreadable");
+    return nn_bad_input("%s:%zu: not valid YAML: %s; lines look like \"name: value\"",
+                        outline->name, line + 1, parser->problem ? parser->problem : "unreadable");
 }
 
 static bool advance(Outline *outline)
@@ -110,8 +110,9 @@ static bool outline_file(Outline *outline)
         if (is_null(outline))
             continue;
         if (outline->event.type != YAML_MAPPING_START_EVENT)
-            return nn_bad_input("%s:%d: expected lines like \"name: value\", with a space after the colon",
-                                outline->name, event_line(outline));
+            return nn_bad_input(
+                "%s:%d: expected lines like \"name: value\", with a space after the colon",
+                outline->name, event_line(outline));
         while (advance(outline) && outline->event.type != YAML_MAPPING_END_EVENT)
             if (!outline_entry(outline))
                 return false;

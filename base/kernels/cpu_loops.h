@@ -12,7 +12,7 @@
 /* Partial sums in a row; the same on every processor, so the order of additions is too. */
 enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
 
-#define NN_AT(row, col, part) ((At){row, col, (row)*tile.grid.cols + (col), part})
+#define NN_AT(row, col, part) ((At){row, col, (row) * tile.grid.cols + (col), part})
 
 #define NN_DEFINE_KERNEL(name, kind, Args)                                                         \
     __attribute__((unused)) static const Kernel name = {#name, kind, sizeof(Args), name##_on_cpu}
@@ -39,9 +39,9 @@ enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
                  if (!prepare(&args, NN_AT(row, 0, part), &shared)) continue, body, shared)
 
 #define NN_ROW_SUM_KERNEL(name, Args, term, finish)                                                \
-    static inline void name##_on_cpu(const void *given, Tile tile)                                \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                 \
     {                                                                                              \
-        const Args args = *(const Args *)given;                                                   \
+        const Args args = *(const Args *)given;                                                    \
         for (int64_t row = tile.row_begin; row < tile.row_end; row++) {                            \
             float sums[NN_ROW_SUM_LANES] = {0};                                                    \
             int64_t col = 0;                                                                       \
@@ -59,9 +59,9 @@ enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
     NN_DEFINE_KERNEL(name, NN_ROW_SUM, Args)
 
 #define NN_COLUMN_SUM_KERNEL(name, Args, term, finish)                                             \
-    static inline void name##_on_cpu(const void *given, Tile tile)                                \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                 \
     {                                                                                              \
-        const Args args = *(const Args *)given;                                                   \
+        const Args args = *(const Args *)given;                                                    \
         float sums[NN_COLUMN_SUM_WIDTH] = {0};                                                     \
         for (int64_t row = 0; row < tile.grid.rows; row++) {                                       \
             NN_INDEPENDENT                                                                         \

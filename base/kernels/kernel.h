@@ -69,6 +69,8 @@ typedef struct {
     void (*run_on_cpu)(const void *args, Tile tile);
 } Kernel;
 
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+#include "base/kernels/cuda_loops.cuh"
+#else
 #include "base/kernels/cpu_loops.h"
 #endif

@@ -36,8 +36,10 @@ Lstm nn_build_lstm(Builder *b, const char *name, int inputs, LstmOptions options
     b = nn_child(b, "%s", name);
     Init init = or_uniform(options.init, options.width);
     Lstm layer;
-    layer.input = nn_new_linear(b, "input", inputs, 4 * options.width, .init = init, .bias_init = init);
-    layer.recurrent = nn_new_weight(b, "recurrent", NN_SHAPE(4 * options.width, options.width), init);
+    layer.input =
+        nn_new_linear(b, "input", inputs, 4 * options.width, .init = init, .bias_init = init);
+    layer.recurrent =
+        nn_new_weight(b, "recurrent", NN_SHAPE(4 * options.width, options.width), init);
     return layer;
 }
 

@@ -45,11 +45,13 @@ static void add_tile_gradients(const OutputLayer *layer, Tensor weight, const fl
     int classes = layer->classes, width = layer->width;
     if (layer->dx) {
         GemmShape shape = nn_backward_shape(rows, weight);
-        Product dx = {d_logits, layer->weight, layer->dx + first * width, .packed_b = nn_packed(weight, shape)};
+        Product dx = {d_logits, layer->weight, layer->dx + first * width,
+                      .packed_b = nn_packed(weight, shape)};
         nn_gemm(shape, &dx, 1);
     }
     if (layer->d_weight) {
-        GemmShape shape = {classes, width, rows, .transpose_a = true, .lda = classes, .ldb = width, .ldc = width};
+        GemmShape shape = {classes,        width,        rows,        .transpose_a = true,
+                           .lda = classes, .ldb = width, .ldc = width};
         Product dw = {d_logits, layer->x + first * width, layer->d_weight,
                       .addend = first ? layer->d_weight : NULL, .ld_addend = width};
         nn_gemm(shape, &dw, 1);
@@ -66,8 +68,12 @@ static void run_in_tiles(const OutputLayer *layer, Tensor weight)
         Product product = {layer->x + first * layer->width, layer->weight, logits, layer->bias,
                            .packed_b = nn_packed(weight, shape)};
         nn_gemm(shape, &product, 1);
-        SoftmaxArgs args = {logits, layer->targets + first, layer->row_weight, layer->losses + first,
-                            layer->hits + first, nn_recording() ? NN_SOFTMAX_GRADIENT : NN_SOFTMAX_LOSS};
+        SoftmaxArgs args = {logits,
+                            layer->targets + first,
+                            layer->row_weight,
+                            layer->losses + first,
+                            layer->hits + first,
+                            nn_recording() ? NN_SOFTMAX_GRADIENT : NN_SOFTMAX_LOSS};
         nn_launch(&nn_softmax_kernel, &args, (Grid){shape.m, layer->classes, 1});
         add_tile_gradients(layer, weight, logits, first, shape.m);
     }
@@ -88,21 +94,28 @@ Score nn_linear_cross_entropy(Tensor x, Linear head, Tensor targets)
         return (Score){.loss = nn_refuse("expected a target for each row of %s, got %s",
                                          nn_describe(x).text, nn_describe(targets).text)};
     if (!nn_is_none(head.bias) && nn_count(head.bias) != classes)
-        return (Score){.loss = nn_refuse("the bias %s must be one row", nn_describe(head.bias).text)};
+        return (Score){.loss =
+                           nn_refuse("the bias %s must be one row", nn_describe(head.bias).text)};
 
     CrossEntropy op = {x, nn_result(NN_SCALAR), .head = head};
     Tensor accuracy = nn_new_tensor(NN_F32, NN_SCALAR);
     float *row_weight = nn_workspace(1);
     OutputLayer *layer = &op.layer;
-    *layer = (OutputLayer){rows, (int)width, (int)classes, nn_data(x), nn_data(head.weight),
-                           .targets = nn_id_data(targets), .row_weight = row_weight};
+    *layer = (OutputLayer){rows,
+                           (int)width,
+                           (int)classes,
+                           nn_data(x),
+                           nn_data(head.weight),
+                           .targets = nn_id_data(targets),
+                           .row_weight = row_weight};
     layer->bias = nn_is_none(head.bias) ? NULL : nn_data(head.bias);
     layer->losses = nn_workspace(rows);
     layer->hits = nn_workspace(rows);
     layer->dx = gradient_room(x);
     layer->d_weight = gradient_room(head.weight);
     layer->d_bias = gradient_room(head.bias);
-    nn_launch(&nn_row_weight_kernel, &(RowWeightArgs){layer->targets, row_weight}, nn_flat_grid(targets));
+    nn_launch(&nn_row_weight_kernel, &(RowWeightArgs){layer->targets, row_weight},
+              nn_flat_grid(targets));
     Device *device = nn_graph()->device;
     if (nn_ok() && !(device->output_layer && device->output_layer(device, layer)))
         run_in_tiles(layer, head.weight);

@@ -31,7 +31,8 @@ static Tensor unary(const char *name, const Kernel *forward, const Kernel *backw
     return op.y;
 }
 
-#define UNARY(name, x) unary(#name, &nn_##name##_kernel, &nn_##name##_backward_kernel, x, (UnaryArgs){0})
+#define UNARY(name, x)                                                                             \
+    unary(#name, &nn_##name##_kernel, &nn_##name##_backward_kernel, x, (UnaryArgs){0})
 
 Tensor nn_tanh(Tensor x)
 {
@@ -76,7 +77,8 @@ typedef struct {
     Tensor a, b, y;
 } Binary;
 
-static Tensor binary(const char *name, const Kernel *forward, Backward *backward, Tensor a, Tensor b)
+static Tensor binary(const char *name, const Kernel *forward, Backward *backward, Tensor a,
+                     Tensor b)
 {
     if (!nn_begin_op(name, a, b))
         return NN_NONE;

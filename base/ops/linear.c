@@ -16,7 +16,7 @@ typedef struct {
 GemmShape nn_forward_shape(int64_t rows, Tensor weight)
 {
     int outputs = nn_dim(weight, 0), inputs = nn_dim(weight, 1);
-    return (GemmShape){(int)rows, outputs, inputs, .transpose_b = true,
+    return (GemmShape){(int)rows,     outputs,       inputs,        .transpose_b = true,
                        .lda = inputs, .ldb = inputs, .ldc = outputs};
 }
 
@@ -108,7 +108,8 @@ static void linear_batch(int count, const Tensor *x, const Linear *layers, Tenso
         Linear layer = op.items[i].layer = layers[i];
         Tensor input = op.items[i].x = x[i];
         y[i] = op.items[i].y = nn_result(result_shape(input, layer));
-        products[i] = (Product){.a = nn_data(input), .b = nn_data(layer.weight), .c = nn_data(y[i])};
+        products[i] =
+            (Product){.a = nn_data(input), .b = nn_data(layer.weight), .c = nn_data(y[i])};
         products[i].packed_b = nn_ok() ? nn_packed(layer.weight, shape) : NULL;
         if (!nn_is_none(layer.bias)) {
             products[i].addend = nn_data(layer.bias);

@@ -25,8 +25,9 @@ LstmState nn_lstm_gates(Tensor gates, Tensor cell)
         return (LstmState){0};
     Grid grid = nn_row_grid(cell);
     if (nn_row_grid(gates).rows != grid.rows || nn_row_grid(gates).cols != 4 * grid.cols)
-        return (LstmState){.hidden = nn_refuse("the gates %s must be four times as wide as the cell %s",
-                                               nn_describe(gates).text, nn_describe(cell).text)};
+        return (LstmState){.hidden =
+                               nn_refuse("the gates %s must be four times as wide as the cell %s",
+                                         nn_describe(gates).text, nn_describe(cell).text)};
     LstmOp op = {gates, cell, .args = {nn_data(gates), nn_data(cell), .width = grid.cols}};
     op.next.hidden = nn_result(nn_shape(cell));
     op.next.cell = nn_result(nn_shape(cell));

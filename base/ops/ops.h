@@ -47,7 +47,8 @@ typedef struct {
     Tensor scale, shift; /* [width] */
 } StepNorm;
 
-/* Batch normalisation of [steps, batch, width] at each step, always by the batch's own statistics. */
+/* Batch normalisation of [steps, batch, width] at each step, always by the batch's own statistics.
+ */
 Tensor nn_step_norm(Tensor x, StepNorm norm);
 /* The Euclidean length of each row. */
 Tensor nn_row_lengths(Tensor x);

@@ -6,7 +6,8 @@
 
 OptimizerSettings nn_plain_optimizer(OptimizerKind kind, double rate)
 {
-    return (OptimizerSettings){kind, {.rate = rate}, .beta1 = 0.9F, .beta2 = 0.999F, .epsilon = 1e-8F};
+    return (OptimizerSettings){
+        kind, {.rate = rate}, .beta1 = 0.9F, .beta2 = 0.999F, .epsilon = 1e-8F};
 }
 
 void nn_optimize_weight(Optimizer *optimizer, Weight weight)
@@ -66,13 +67,16 @@ static Tensor squared_gradient_norm(const Optimizer *optimizer)
 
 static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor squared_norm)
 {
-    static const Kernel *const by_moments[] = {&nn_sgd_kernel, &nn_momentum_kernel, &nn_adam_kernel};
+    static const Kernel *const by_moments[] = {&nn_sgd_kernel, &nn_momentum_kernel,
+                                               &nn_adam_kernel};
     const OptimizerSettings *s = &optimizer->settings;
     Tensor weight = item->weight.tensor;
     int moments = nn_moment_count(optimizer);
     double rate = optimizer->last_rate, updates = (double)item->updates + 1;
     UpdateArgs args = {
         .weight = nn_data(weight),
+        .first_moment = item->moments[0],
+        .second_moment = item->moments[1],
         .grad = nn_weight_grad(weight),
         .squared_norm = nn_data(squared_norm),
         .max_norm = s->max_norm,
@@ -86,21 +90,24 @@ static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor sq
         .second_correction = (float)(1 / (1 - pow(s->beta2, updates))),
         .nesterov = s->nesterov,
     };
-    args.first_moment = moments > 0 ? nn_moment(item, 0) : NULL;
-    args.second_moment = moments > 1 ? nn_moment(item, 1) : NULL;
     nn_launch(by_moments[moments], &args, nn_flat_grid(weight));
 }
 
-bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction)
+bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction, bool waits)
 {
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Progress progress = {optimizer->updates, epoch, fraction};
     optimizer->last_rate = nn_scheduled_rate(&optimizer->settings.schedule, progress);
     Tensor squared_norm = squared_gradient_norm(optimizer);
-    for (int64_t i = 0; i < optimizer->weights.count; i++)
-        if (nn_weight_grad(optimizer->weights.items[i].weight.tensor))
-            update_weight(optimizer, &optimizer->weights.items[i], squared_norm);
-    optimizer->last_norm = sqrtf(nn_value(squared_norm));
+    for (int64_t i = 0; i < optimizer->weights.count; i++) {
+        Optimized *item = &optimizer->weights.items[i];
+        /* Even for a weight that is not touched yet: a run that fits now will always fit. */
+        for (int j = 0; j < nn_moment_count(optimizer); j++)
+            nn_moment(item, j);
+        if (nn_weight_grad(item->weight.tensor))
+            update_weight(optimizer, item, squared_norm);
+    }
+    optimizer->last_norm = waits ? sqrtf(nn_value(squared_norm)) : 0;
     nn_end_pass(pass);
 
     bool applied = nn_ok() && isfinite(optimizer->last_norm);

@@ -24,8 +24,8 @@ void nn_free_optimizer(Optimizer *optimizer);
 int nn_moment_count(const Optimizer *optimizer);
 float *nn_moment(Optimized *item, int which);
 
-/* Applies the gradients and drops them. Waits for the device. If they are not all finite, changes
- * nothing and returns false. */
-bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction);
+/* Applies the gradients and drops them. If they are not all finite, no weight changes; only a
+ * caller that waits for the device learns of that, by false. */
+bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction, bool waits);
 /* Gives back the memory of the weights' packed forms. */
 void nn_unpack_weights(const Optimizer *optimizer);

@@ -3,7 +3,12 @@
 
 #include <stdint.h>
 
-typedef enum { NN_SCHEDULE_CONSTANT, NN_SCHEDULE_STEP, NN_SCHEDULE_EXPONENTIAL, NN_SCHEDULE_COSINE } ScheduleKind;
+typedef enum {
+    NN_SCHEDULE_CONSTANT,
+    NN_SCHEDULE_STEP,
+    NN_SCHEDULE_EXPONENTIAL,
+    NN_SCHEDULE_COSINE
+} ScheduleKind;
 #define NN_SCHEDULE_NAMES "constant|step|exponential|cosine"
 
 typedef struct {

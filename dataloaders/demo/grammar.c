@@ -9,7 +9,8 @@ enum { CHOICES = 3 };
 
 /* Plurals and third persons add "s". */
 static const struct Topic {
-    const char *nouns[CHOICES], *moods[CHOICES], *verbs[CHOICES], *things[CHOICES], *places[CHOICES];
+    const char *nouns[CHOICES], *moods[CHOICES], *verbs[CHOICES], *things[CHOICES],
+        *places[CHOICES];
     const char *pronoun;
 } topics[] = {
     /* clang-format off */

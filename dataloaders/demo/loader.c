@@ -1,5 +1,4 @@
 /* `dataset: demo`: text from a seeded grammar, so that everything works offline. */
-#include "base/core/settings.h"
 #include "dataloaders/demo/grammar.h"
 #include "dataloaders/text/corpus.h"
 

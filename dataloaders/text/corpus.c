@@ -13,7 +13,8 @@ static size_t space_at(const char *c, const char *end)
         return 2;
     if (end - c < 3 || (unsigned char)*c < 0xE2)
         return 0;
-    bool typographic = memcmp(c, "\xE2\x80", 2) == 0 && ((unsigned char)c[2] <= 0x8A || c[2] == '\xAF');
+    bool typographic =
+        memcmp(c, "\xE2\x80", 2) == 0 && ((unsigned char)c[2] <= 0x8A || c[2] == '\xAF');
     return typographic || memcmp(c, "\xE3\x80\x80", 3) == 0 ? 3 : 0;
 }
 
@@ -78,7 +79,8 @@ static int64_t encode(const Names *vocabulary, Passage text, Buffer *ids)
     return lacking;
 }
 
-bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name, DataSpec *spec)
+bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name,
+                 DataSpec *spec)
 {
     Names *vocabulary = &spec->class_names;
     if (!vocabulary->list.count)
@@ -112,7 +114,8 @@ bool corpus_read(const void *self, Split split, int64_t index, Rng *rng, Example
     return true;
 }
 
-bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input)
+bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                  Buffer *input)
 {
     (void)self;
     Buffer text = {0};

@@ -18,9 +18,11 @@ typedef struct {
 } Passage;
 
 /* The vocabulary is the training text's, unless `spec` has one already. `name` is for messages. */
-bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name, DataSpec *spec);
+bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name,
+                 DataSpec *spec);
 
 /* Slots for a loader whose state starts with a Corpus. */
 bool corpus_read(const void *self, Split split, int64_t index, Rng *rng, Example example);
-bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input);
+bool corpus_parse(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                  Buffer *input);
 void corpus_destroy(void *self);

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/core/values.h"
 #include "dataloaders/text/corpus.h"
 
 enum { HELD_OUT_PERCENT = 5 };
@@ -33,15 +32,18 @@ static bool find_files(const char *folder, TextList files[NN_SPLIT_COUNT])
     for (int64_t i = 0; i < names.count; i++) {
         int split = split_named(names.items[i]);
         if (split >= 0 && files[split].count)
-            nn_bad_input("%s: both %s and %s could be the %s text; keep one, or name the files with "
-                         "--train_files, --eval_files and --test_files",
-                         folder, nn_base_name(files[split].items[0]), names.items[i], nn_split_name(split));
+            nn_bad_input(
+                "%s: both %s and %s could be the %s text; keep one, or name the files with "
+                "--train_files, --eval_files and --test_files",
+                folder, nn_base_name(files[split].items[0]), names.items[i], nn_split_name(split));
         else if (split >= 0)
             nn_list_add(&files[split], nn_path("%s/%s", folder, names.items[i]).text);
     }
     nn_list_free(&names);
     if (!files[NN_TRAIN_SPLIT].count)
-        nn_bad_input("%s has no training text: expected train.txt, ptb.train.txt or wiki.train.tokens", folder);
+        nn_bad_input(
+            "%s has no training text: expected train.txt, ptb.train.txt or wiki.train.tokens",
+            folder);
     return nn_ok();
 }
 
@@ -95,8 +97,8 @@ static bool open_files(Corpus *corpus, const TextList *files[NN_SPLIT_COUNT], bo
         if (also_test)
             passages[NN_TEST_SPLIT] = hold_out(&passages[NN_TRAIN_SPLIT], share);
         passages[NN_VALID_SPLIT] = hold_out(&passages[NN_TRAIN_SPLIT], share);
-        nn_info("%s: holding out the end of the text, %d%% for validation%s", name, HELD_OUT_PERCENT,
-                also_test ? " and as much for the test" : "");
+        nn_info("%s: holding out the end of the text, %d%% for validation%s", name,
+                HELD_OUT_PERCENT, also_test ? " and as much for the test" : "");
     }
     bool opened = nn_ok() && corpus_open(corpus, passages, name, spec);
     for (int split = 0; split < NN_SPLIT_COUNT; split++)
@@ -133,7 +135,9 @@ static int recognize(const DataSource *source)
 }
 
 const BaseDataLoader text_dataloader = {
-    .info = {.help = "words, from a folder or one file", .size = sizeof(Corpus), .options = options,
+    .info = {.help = "words, from a folder or one file",
+             .size = sizeof(Corpus),
+             .options = options,
              .destroy = corpus_destroy},
     .recognize = recognize,
     .open = open_text,

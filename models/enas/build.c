@@ -9,12 +9,15 @@
 static bool check_options(const Enas *m, const DataSpec *data)
 {
     if (m->network_type != 0)
-        return nn_bad_input("network_type: only rnn is supported; this ENAS searches for recurrent cells, not cnn ones");
+        return nn_bad_input(
+            "network_type: only rnn is supported; this ENAS searches for recurrent cells, not cnn ones");
     if (!data->sequence || data->input_type != NN_I32 || data->input.rank || data->classes < 1)
         return nn_bad_input("dataset: the enas model needs text");
     if (m->tie_weights && m->shared_hid != m->shared_embed)
-        return nn_bad_input("tie_weights: shared_hid (%d) and shared_embed (%d) must be equal; make them so, "
-                            "or set tie_weights to false", m->shared_hid, m->shared_embed);
+        return nn_bad_input(
+            "tie_weights: shared_hid (%d) and shared_embed (%d) must be equal; make them so, "
+            "or set tie_weights to false",
+            m->shared_hid, m->shared_embed);
     return true;
 }
 
@@ -29,15 +32,18 @@ static bool choose_cell(Enas *m, Builder *b)
 {
     const char *directory = nn_saved_directory(b);
     Path saved = nn_path("%s/" SAVED_CELL, directory ? directory : "");
-    if (directory && nn_exists(saved.text) && (!m->dag_path || saved_as(b, "dag_path", m->dag_path)))
+    if (directory && nn_exists(saved.text) &&
+        (!m->dag_path || saved_as(b, "dag_path", m->dag_path)))
         return cell_read(saved.text, &m->chosen);
     if (m->mode == MODE_TRAIN || m->mode == MODE_DERIVE)
         return true;
     if (!m->dag_path && directory)
-        return nn_bad_input("%s has derived no cell yet; give --dag_path, or run --mode derive", directory);
+        return nn_bad_input("%s has derived no cell yet; give --dag_path, or run --mode derive",
+                            directory);
     if (!m->dag_path && !nn_exists(ENAS_LATEST_CELL))
-        return nn_bad_input("dag_path: there is no cell to retrain; give a cell file, or run a search "
-                            "first, which leaves " ENAS_LATEST_CELL);
+        return nn_bad_input(
+            "dag_path: there is no cell to retrain; give a cell file, or run a search "
+            "first, which leaves " ENAS_LATEST_CELL);
     Path path = enas_lasting_path(m->dag_path ? m->dag_path : ENAS_LATEST_CELL);
     nn_override_option(b, "dag_path", path.text);
     return cell_read(path.text, &m->chosen);
@@ -51,16 +57,19 @@ static bool choose_network(Enas *m, Builder *b)
                             m->mode == MODE_TEST ? "test" : "derive");
     m->shared = loads ? saved_as(b, "mode", "train") : m->mode == MODE_TRAIN;
     if (m->mode == MODE_DERIVE && !m->shared)
-        return nn_bad_input("mode: derive needs the weights of a search, but load_path names a retrain");
+        return nn_bad_input(
+            "mode: derive needs the weights of a search, but load_path names a retrain");
     if (m->mode == MODE_TRAIN && m->dag_path)
         nn_warn("dag_path: a search does not use it; add --mode single to retrain that cell");
     if (!choose_cell(m, b))
         return false;
     m->cell = m->chosen;
     if (m->shared) {
-        nn_refuse_predictions(b, "these are a search's shared weights; retrain its cell with --mode single first");
+        nn_refuse_predictions(
+            b, "these are a search's shared weights; retrain its cell with --mode single first");
         return !m->cell.nodes || m->mode != MODE_TEST || m->cell.nodes == m->num_blocks ||
-               nn_bad_input("dag_path: the cell has %d nodes, but the search had %d", m->cell.nodes, m->num_blocks);
+               nn_bad_input("dag_path: the cell has %d nodes, but the search had %d", m->cell.nodes,
+                            m->num_blocks);
     }
     nn_override_option(b, "num_blocks", nn_path("%d", m->cell.nodes).text);
     nn_identify(b, nn_path("the cell %s", cell_text(&m->cell).text).text);
@@ -71,13 +80,15 @@ static bool choose_network(Enas *m, Builder *b)
 static void build_controller(Enas *m, Builder *b)
 {
     Controller *c = &m->controller;
-    *c = (Controller){m->num_blocks, m->controller_hid, m->tanh_c, .temperature = m->softmax_temperature};
+    *c = (Controller){m->num_blocks, m->controller_hid, m->tanh_c,
+                      .temperature = m->softmax_temperature};
     const TextList *names = &m->shared_rnn_activations;
     if (names->count > ENAS_MAX_CHOICES)
         nn_bad_input("shared_rnn_activations: expected at most %d names", ENAS_MAX_CHOICES);
     for (int64_t i = 0; nn_ok() && i < names->count; i++)
         if ((c->activations[c->activation_count++] = cell_find_activation(names->items[i])) < 0)
-            nn_bad_input("shared_rnn_activations: expected " CELL_ACTIVATION_NAMES ", got \"%s\"", names->items[i]);
+            nn_bad_input("shared_rnn_activations: expected " CELL_ACTIVATION_NAMES ", got \"%s\"",
+                         names->items[i]);
     controller_build(c, b);
 }
 
@@ -89,7 +100,9 @@ void enas_build(void *self, Builder *b, const DataSpec *data)
     int hidden = m->shared_hid, words = data->classes;
     Init init = NN_UNIFORM(m->shared ? 0.025F : 0.04F);
     m->embedding = nn_new_weight(b, "embedding", NN_SHAPE(words, m->shared_embed), init);
-    m->output.weight = m->tie_weights ? m->embedding : nn_new_weight(b, "output_weight", NN_SHAPE(words, hidden), init);
+    m->output.weight = m->tie_weights
+                           ? m->embedding
+                           : nn_new_weight(b, "output_weight", NN_SHAPE(words, hidden), init);
     m->output.bias = nn_new_weight(b, "output_bias", NN_SHAPE(words), init);
 
     /* Each of these holds the gate's rows, then the candidate's. */
@@ -99,8 +112,8 @@ void enas_build(void *self, Builder *b, const DataSpec *data)
     for (int node = 1; node < m->num_blocks; node++)
         for (int parent = 0; parent < node; parent++)
             if (m->shared || m->cell.parent[node] == parent)
-                m->edges[parent][node] =
-                    nn_new_weight(b, nn_path("edge_%d_%d", parent, node).text, NN_SHAPE(2 * hidden, hidden), init);
+                m->edges[parent][node] = nn_new_weight(b, nn_path("edge_%d_%d", parent, node).text,
+                                                       NN_SHAPE(2 * hidden, hidden), init);
     m->state = nn_new_state(b, "state", hidden);
     if (m->shared) {
         m->norm = nn_new_step_norm(b, "norm", hidden);

@@ -5,8 +5,10 @@
 
 #include "models/enas/gate_kernels.h"
 
-static const char *const activation_names[ENAS_ACTIVATION_COUNT] = {
-    [ENAS_TANH] = "tanh", [ENAS_RELU] = "ReLU", [ENAS_IDENTITY] = "identity", [ENAS_SIGMOID] = "sigmoid"};
+static const char *const activation_names[ENAS_ACTIVATION_COUNT] = {[ENAS_TANH] = "tanh",
+                                                                    [ENAS_RELU] = "ReLU",
+                                                                    [ENAS_IDENTITY] = "identity",
+                                                                    [ENAS_SIGMOID] = "sigmoid"};
 
 int cell_find_activation(const char *name)
 {
@@ -46,6 +48,7 @@ Path cell_text(const Cell *cell)
 {
     Path text = nn_path("%s", cell_activation_name(cell->activation[0]));
     for (int node = 1; node < cell->nodes; node++)
-        text = nn_path("%s %s(%d)", text.text, cell_activation_name(cell->activation[node]), cell->parent[node]);
+        text = nn_path("%s %s(%d)", text.text, cell_activation_name(cell->activation[node]),
+                       cell->parent[node]);
     return text;
 }

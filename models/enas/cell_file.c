@@ -23,7 +23,8 @@ typedef struct {
 static bool read_average(Reader *r, int from, int to)
 {
     if (from < 0 || (r->average >= 0 && r->average != to))
-        return nn_bad_input("node %d: \"avg\" must lead from each leaf to one and the same node", from);
+        return nn_bad_input("node %d: \"avg\" must lead from each leaf to one and the same node",
+                            from);
     r->average = to;
     r->averaged[from] = true;
     return true;
@@ -32,31 +33,36 @@ static bool read_average(Reader *r, int from, int to)
 static bool read_edge(Reader *r, int from, const cJSON *edge)
 {
     int64_t to;
-    if (!cJSON_IsArray(edge) || cJSON_GetArraySize(edge) != 2 || !cJSON_IsString(edge->child->next) ||
-        !nn_json_count(edge->child, INT32_MAX, &to))
+    if (!cJSON_IsArray(edge) || cJSON_GetArraySize(edge) != 2 ||
+        !cJSON_IsString(edge->child->next) || !nn_json_count(edge->child, INT32_MAX, &to))
         return nn_bad_input("node %d: each child must look like [1, \"tanh\"]", from);
     const char *name = edge->child->next->valuestring;
     if (strcasecmp(name, "h[t]") == 0)
         return true;
     bool is_average = strcasecmp(name, "avg") == 0;
     if (to >= ENAS_MAX_NODES + is_average)
-        return nn_bad_input("node %d: child %ld is past the limit of %d nodes", from, (long)to, ENAS_MAX_NODES);
+        return nn_bad_input("node %d: child %ld is past the limit of %d nodes", from, (long)to,
+                            ENAS_MAX_NODES);
     if (is_average)
         return read_average(r, from, (int)to);
 
     int activation = cell_find_activation(name);
     if (activation < 0)
-        return nn_bad_input("node %ld has the unknown activation \"%.40s\"; expected " CELL_ACTIVATION_NAMES,
-                            (long)to, name);
+        return nn_bad_input(
+            "node %ld has the unknown activation \"%.40s\"; expected " CELL_ACTIVATION_NAMES,
+            (long)to, name);
     if (to <= from)
         return nn_bad_input("node %d feeds node %ld: a cycle, or a step backward; a child needs a "
-                            "higher id than its parent", from, (long)to);
+                            "higher id than its parent",
+                            from, (long)to);
     if (from < 0 && to != 0)
-        return nn_bad_input("node %d feeds node %ld; the input and the state feed only node 0", from, (long)to);
+        return nn_bad_input("node %d feeds node %ld; the input and the state feed only node 0",
+                            from, (long)to);
     if (r->parent[to] != NO_PARENT && to != 0)
         return nn_bad_input("node %ld has two parents, %d and %d", (long)to, r->parent[to], from);
     if (r->parent[to] != NO_PARENT && r->activation[to] != activation)
-        return nn_bad_input("node 0 has two activations, %s and %.40s", cell_activation_name(r->activation[0]), name);
+        return nn_bad_input("node 0 has two activations, %s and %.40s",
+                            cell_activation_name(r->activation[0]), name);
     r->parent[to] = NN_MAX(from, -1);
     r->activation[to] = activation;
     r->last = NN_MAX(r->last, (int)to);
@@ -66,11 +72,13 @@ static bool read_edge(Reader *r, int from, const cJSON *edge)
 static bool read_entry(Reader *r, const cJSON *entry)
 {
     if (strcmp(entry->string, VERSION_KEY) == 0)
-        return cJSON_GetNumberValue(entry) == 1 || nn_bad_input("this format version needs a newer Trellis");
+        return cJSON_GetNumberValue(entry) == 1 ||
+               nn_bad_input("this format version needs a newer Trellis");
     char *end;
     long from = strtol(entry->string, &end, 10);
     if (end == entry->string || *end || from < -2 || from > LAST_ID)
-        return nn_bad_input("the key \"%.40s\" is not a node's id, from -2 to %d", entry->string, ENAS_MAX_NODES);
+        return nn_bad_input("the key \"%.40s\" is not a node's id, from -2 to %d", entry->string,
+                            ENAS_MAX_NODES);
     if (r->listed[from + 2])
         return nn_bad_input("node %ld is listed twice", from);
     r->listed[from + 2] = true;
@@ -92,13 +100,17 @@ static bool assemble(const Reader *r, Cell *cell)
         cell->activation[node] = r->activation[node];
     }
     if (!r->listed[0] || !r->listed[1])
-        return nn_bad_input("node %d is missing: the input (-1) and the state (-2) feed node 0", r->listed[0] ? -1 : -2);
+        return nn_bad_input("node %d is missing: the input (-1) and the state (-2) feed node 0",
+                            r->listed[0] ? -1 : -2);
     if (r->average >= 0 && r->average != cell->nodes)
-        return nn_bad_input("node %d is the \"avg\" node, but must come after node %d", r->average, r->last);
+        return nn_bad_input("node %d is the \"avg\" node, but must come after node %d", r->average,
+                            r->last);
     for (int node = 0; node <= LAST_ID; node++) {
         bool is_leaf = node < cell->nodes && cell_is_leaf(cell, node);
         if (is_leaf && !r->averaged[node])
-            return nn_bad_input("node %d is missing, or has no children; a leaf lists [%d, \"avg\"]", node, cell->nodes);
+            return nn_bad_input(
+                "node %d is missing, or has no children; a leaf lists [%d, \"avg\"]", node,
+                cell->nodes);
         if (!is_leaf && r->averaged[node])
             return nn_bad_input("node %d feeds \"avg\", but is not a leaf of the cell", node);
     }

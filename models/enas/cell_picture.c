@@ -45,8 +45,10 @@ Drawing cell_draw(const Cell *cell)
     place_nodes(cell, x, &leaves);
     for (int node = 0; node < cell->nodes; node++)
         deepest = NN_MAX(deepest, cell_depth(cell, node));
-    float width = COLUMN * (float)NN_MAX(leaves, 2) + MARGIN, last_row = MARGIN + ROW * (float)(deepest + 1);
-    Point average = {width / 2, last_row + ROW + 4 * (float)leaves}, output = {width / 2, average.y + ROW};
+    float width = COLUMN * (float)NN_MAX(leaves, 2) + MARGIN,
+          last_row = MARGIN + ROW * (float)(deepest + 1);
+    Point average = {width / 2, last_row + ROW + 4 * (float)leaves},
+          output = {width / 2, average.y + ROW};
     Drawing drawing = {.width = (int)width, .height = (int)(output.y + MARGIN)};
 
     Point at[ENAS_MAX_NODES] = {{0}};
@@ -60,7 +62,8 @@ Drawing cell_draw(const Cell *cell)
             connect(&drawing, (Point){foot.x, last_row}, average);
         }
         int activation = cell->activation[node];
-        draw_node(&drawing, at[node], nn_path("%d: %s", node, cell_activation_name(activation)).text,
+        draw_node(&drawing, at[node],
+                  nn_path("%d: %s", node, cell_activation_name(activation)).text,
                   ACTIVATION_COLORS[activation]);
     }
     for (int side = -1; side <= 1; side += 2) {

@@ -21,11 +21,14 @@ void controller_build(Controller *c, Builder *b)
     b = nn_child(b, CONTROLLER_NAME);
     c->lstm = nn_new_lstm(b, "lstm", c->width, c->width, .init = init);
     for (int i = 0; i < controller_decisions(c); i++) {
-        Builder *decision = nn_child(b, "%s%d", picks_parent(i) ? "parent" : "activation", node_of(i));
+        Builder *decision =
+            nn_child(b, "%s%d", picks_parent(i) ? "parent" : "activation", node_of(i));
         int choices = picks_parent(i) ? node_of(i) : c->activation_count;
-        c->heads[i] = nn_new_linear(decision, "head", c->width, choices, .init = init, .bias_init = NN_CONSTANT(0));
+        c->heads[i] = nn_new_linear(decision, "head", c->width, choices, .init = init,
+                                    .bias_init = NN_CONSTANT(0));
         if (i + 1 < controller_decisions(c))
-            c->embeddings[i] = nn_new_weight(decision, "embedding", NN_SHAPE(choices, c->width), init);
+            c->embeddings[i] =
+                nn_new_weight(decision, "embedding", NN_SHAPE(choices, c->width), init);
     }
 }
 
@@ -72,7 +75,8 @@ Proposal controller_sample(const Controller *c, int count, Cell *cells)
     return proposal;
 }
 
-Tensor controller_loss(const Controller *c, Reinforce *rule, const Proposal *proposal, double reward)
+Tensor controller_loss(const Controller *c, Reinforce *rule, const Proposal *proposal,
+                       double reward)
 {
     int decisions = controller_decisions(c);
     bool discounted = rule->discount > 0 && rule->discount < 1;
@@ -87,7 +91,8 @@ Tensor controller_loss(const Controller *c, Reinforce *rule, const Proposal *pro
         later = earned;
     }
     rule->has_baseline = true;
-    Tensor loss = nn_sum(nn_mul(proposal->log_probabilities, nn_floats(NN_SHAPE(decisions, 1), shortfalls)));
+    Tensor loss =
+        nn_sum(nn_mul(proposal->log_probabilities, nn_floats(NN_SHAPE(decisions, 1), shortfalls)));
     if (rule->entropy_mode == ENTROPY_AS_REGULARIZER)
         loss = nn_sub(loss, nn_scale(nn_sum(proposal->entropies), rule->entropy_coeff));
     return loss;

@@ -19,7 +19,7 @@ typedef struct {
 } Controller;
 
 typedef struct {
-    Tensor log_probabilities, entropies; /* [decisions, cells] */
+    Tensor log_probabilities, entropies;       /* [decisions, cells] */
     float first_entropies[ENAS_MAX_DECISIONS]; /* of the first cell, on the host */
 } Proposal;
 
@@ -39,4 +39,5 @@ int controller_decisions(const Controller *controller);
 /* Waits for the device. */
 Proposal controller_sample(const Controller *controller, int count, Cell *cells);
 /* The loss whose gradient favours a proposal of one cell by as much as it beat the baseline. */
-Tensor controller_loss(const Controller *controller, Reinforce *rule, const Proposal *proposal, double reward);
+Tensor controller_loss(const Controller *controller, Reinforce *rule, const Proposal *proposal,
+                       double reward);

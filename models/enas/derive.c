@@ -39,7 +39,8 @@ Ranking enas_rank_cells(Run *run, int samples, int batches)
         if (came_before(cells, i))
             continue;
         m->cell = cells[i];
-        double loss = nn_evaluate(run, NN_VALID_SPLIT, nn_options(run)->train_batch_size, batches).loss;
+        double loss =
+            nn_evaluate(run, NN_VALID_SPLIT, nn_options(run)->train_batch_size, batches).loss;
         insert(&ranking, &cells[i], isfinite(loss) ? loss : INFINITY);
     }
     free(cells);

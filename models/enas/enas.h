@@ -17,7 +17,8 @@ typedef struct {
     Carry carry;
     TextList shared_rnn_activations;
     float shared_dropout, shared_dropoute, shared_dropouti, shared_wdrop;
-    bool activation_regularization, temporal_activation_regularization, norm_stabilizer_regularization;
+    bool activation_regularization, temporal_activation_regularization,
+        norm_stabilizer_regularization;
     float activation_regularization_amount, temporal_activation_regularization_amount;
     float norm_stabilizer_regularization_amount, norm_stabilizer_fixed_point;
     float tanh_c, softmax_temperature;

@@ -16,8 +16,9 @@ static GateArgs arguments(const Gates *op, Grid *grid)
     grid->parts = op->count;
     GateArgs args = {0};
     for (int i = 0; i < op->count; i++)
-        args.nodes[i] = (GateNode){nn_data(op->both[i]), nn_data(op->sources[i]),
-                                   .y = nn_data(op->results[i]), .width = grid->cols, .activation = op->activations[i]};
+        args.nodes[i] =
+            (GateNode){nn_data(op->both[i]), nn_data(op->sources[i]), .y = nn_data(op->results[i]),
+                       .width = grid->cols, .activation = op->activations[i]};
     return args;
 }
 

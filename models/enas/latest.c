@@ -11,7 +11,8 @@
 static bool holds(const char *path, const char *cell_description)
 {
     Cell cell;
-    bool same = nn_exists(path) && cell_read(path, &cell) && strcmp(cell_text(&cell).text, cell_description) == 0;
+    bool same = nn_exists(path) && cell_read(path, &cell) &&
+                strcmp(cell_text(&cell).text, cell_description) == 0;
     nn_clear_error();
     return same;
 }
@@ -29,10 +30,13 @@ static cJSON *read_origin(void)
 static void replace_latest(const Cell *cell, const char *source)
 {
     cJSON *origin = read_origin();
-    bool is_users = !origin && nn_exists(ENAS_LATEST_CELL) && !holds(ENAS_LATEST_CELL, cell_text(cell).text);
+    bool is_users =
+        !origin && nn_exists(ENAS_LATEST_CELL) && !holds(ENAS_LATEST_CELL, cell_text(cell).text);
     cJSON_Delete(origin);
     if (is_users) {
-        nn_info("Leaving your " ENAS_LATEST_CELL " as it is; to retrain the new cell, add --dag_path %s", source);
+        nn_info("Leaving your " ENAS_LATEST_CELL
+                " as it is; to retrain the new cell, add --dag_path %s",
+                source);
         return;
     }
     origin = cJSON_CreateObject();

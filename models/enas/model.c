@@ -38,7 +38,8 @@ static Tensor run_cell(const Enas *m, Linear first, Tensor *state)
         if (cell_is_leaf(&m->cell, node))
             leaves[leaf_count++] = nodes[node];
     Tensor output = nn_average(leaves, leaf_count);
-    *state = nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->cell.nodes - 1], MAX_STATE_NORM);
+    *state =
+        nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->cell.nodes - 1], MAX_STATE_NORM);
     return output;
 }
 
@@ -59,7 +60,8 @@ static Tensor penalties(const Enas *m, Tensor raw, Tensor dropped, const Tensor 
         penalty = add_mean_square(penalty, change, m->temporal_activation_regularization_amount);
     }
     if (m->norm_stabilizer_regularization) {
-        Tensor distance = nn_shift(nn_row_lengths(nn_stack(states, steps)), -m->norm_stabilizer_fixed_point);
+        Tensor distance =
+            nn_shift(nn_row_lengths(nn_stack(states, steps)), -m->norm_stabilizer_fixed_point);
         penalty = add_mean_square(penalty, distance, m->norm_stabilizer_regularization_amount);
     }
     return penalty;

@@ -6,28 +6,34 @@
 const Option enas_options[] = {
     NN_CHOICE(Enas, mode, "train", "train/search|derive|single/retrain|test",
               "search, pick a cell again, retrain one, or score saved weights"),
-    NN_TEXT(Enas, dag_path, NULL, "the cell to retrain; by default the newest search's", .path = NN_READ_PATH),
+    NN_TEXT(Enas, dag_path, NULL, "the cell to retrain; by default the newest search's",
+            .path = NN_READ_PATH),
     NN_CHOICE(Enas, network_type, "rnn", "rnn|cnn", "only rnn is supported"),
     NN_INT(Enas, num_blocks, 12, "nodes in a cell; a cell file overrides it", .min = 1,
            .max = ENAS_MAX_NODES, .shapes_network = true),
-    NN_INT(Enas, shared_hid, 1000, "width of a node", .min = 1, .max = 1 << 16, .shapes_network = true),
-    NN_INT(Enas, shared_embed, 1000, "width of a word's embedding", .min = 1, .max = 1 << 16, .shapes_network = true),
+    NN_INT(Enas, shared_hid, 1000, "width of a node", .min = 1, .max = 1 << 16,
+           .shapes_network = true),
+    NN_INT(Enas, shared_embed, 1000, "width of a word's embedding", .min = 1, .max = 1 << 16,
+           .shapes_network = true),
     NN_BOOL(Enas, tie_weights, true, "the output layer uses the embedding", .shapes_network = true),
-    NN_CHOICE(Enas, carry, "last_node", "last_node|average", "the next state", .shapes_network = true),
-    NN_LIST(Enas, shared_rnn_activations, "tanh ReLU identity sigmoid", "what a search may choose from",
-            .shapes_network = true),
+    NN_CHOICE(Enas, carry, "last_node", "last_node|average", "the next state",
+              .shapes_network = true),
+    NN_LIST(Enas, shared_rnn_activations, "tanh ReLU identity sigmoid",
+            "what a search may choose from", .shapes_network = true),
     NN_FLOAT(Enas, shared_dropout, 0.4, "dropout of the output", RATE),
     NN_FLOAT(Enas, shared_dropoute, 0.1, "dropout of whole words", RATE),
     NN_FLOAT(Enas, shared_dropouti, 0.65, "dropout of the input", RATE),
     NN_FLOAT(Enas, shared_wdrop, 0.5, "dropout of the recurrent weights", RATE),
     NN_BOOL(Enas, activation_regularization, false, "penalise the output's mean square"),
     NN_FLOAT(Enas, activation_regularization_amount, 2, "that penalty's weight"),
-    NN_BOOL(Enas, temporal_activation_regularization, false, "penalise the output's change over time"),
+    NN_BOOL(Enas, temporal_activation_regularization, false,
+            "penalise the output's change over time"),
     NN_FLOAT(Enas, temporal_activation_regularization_amount, 1, "that penalty's weight"),
     NN_BOOL(Enas, norm_stabilizer_regularization, false, "penalise the state's norm for straying"),
     NN_FLOAT(Enas, norm_stabilizer_regularization_amount, 1, "that penalty's weight"),
     NN_FLOAT(Enas, norm_stabilizer_fixed_point, 5, "the norm that it pulls toward"),
-    NN_INT(Enas, controller_hid, 100, "width of the controller's LSTM", .min = 1, .max = 1 << 16, .shapes_network = true),
+    NN_INT(Enas, controller_hid, 100, "width of the controller's LSTM", .min = 1, .max = 1 << 16,
+           .shapes_network = true),
     NN_FLOAT(Enas, tanh_c, 2.5, "bound on the controller's logits", .above = true),
     NN_FLOAT(Enas, softmax_temperature, 5, "divides the logits before that bound", .above = true),
     {0},
@@ -61,7 +67,8 @@ const Default enas_defaults[] = {
 /* An epoch of one long phase: weight updates, or after step 0, controller updates. A controller
  * step is the reward's forward pass plus sampling the cell and training the controller. */
 #define SIZE(hidden, nodes)                                                                        \
-    "--dataloader random_tokens --shared_hid " #hidden " --shared_embed " #hidden " --num_blocks " #nodes
+    "--dataloader random_tokens --shared_hid " #hidden " --shared_embed " #hidden                  \
+    " --num_blocks " #nodes
 #define TRAIN " --shared_max_step 1e9", 0
 #define REWARD " --shared_max_step 1 --controller_max_step 1e9", 1
 

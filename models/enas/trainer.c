@@ -31,23 +31,30 @@ typedef struct {
 } Trainer;
 
 static const Option options[] = {
-    NN_INT(Trainer, shared_max_step, 400, "weight updates in an epoch; 0 for the whole text", .max = 1e9),
-    NN_INT(Trainer, shared_initial_step, 0, "extra weight updates before the first epoch", .max = 1e9),
-    NN_INT(Trainer, shared_num_sample, 1, "cells averaged in a weight update", .min = 1, .max = 1024),
+    NN_INT(Trainer, shared_max_step, 400, "weight updates in an epoch; 0 for the whole text",
+           .max = 1e9),
+    NN_INT(Trainer, shared_initial_step, 0, "extra weight updates before the first epoch",
+           .max = 1e9),
+    NN_INT(Trainer, shared_num_sample, 1, "cells averaged in a weight update", .min = 1,
+           .max = 1024),
     NN_INT(Trainer, controller_max_step, 2000, "controller updates in an epoch", .max = 1e9),
-    NN_CHOICE(Trainer, controller_optim, "adam", NN_OPTIMIZER_NAMES, "the controller's update rule"),
+    NN_CHOICE(Trainer, controller_optim, "adam", NN_OPTIMIZER_NAMES,
+              "the controller's update rule"),
     NN_FLOAT(Trainer, controller_lr, 3.5e-4, "the controller's learning rate"),
     NN_BOOL(Trainer, controller_lr_cosine, false, "instead, follow a cosine over the run"),
     NN_FLOAT(Trainer, controller_lr_max, 0.05, "where that cosine starts"),
     NN_FLOAT(Trainer, controller_lr_min, 0.001, "where it ends"),
-    NN_FLOAT(Trainer, controller_grad_clip, 0, "largest norm of the controller's gradient; 0 for no limit"),
+    NN_FLOAT(Trainer, controller_grad_clip, 0,
+             "largest norm of the controller's gradient; 0 for no limit"),
     NN_FLOAT(Trainer, reward_c, 80, "the reward is this over the perplexity"),
     NN_BOOL(Trainer, ppl_square, false, "or over its square"),
     NN_FLOAT(Trainer, entropy_coeff, 1e-4, "weight of the controller's entropy"),
     NN_CHOICE(Trainer, entropy_mode, "reward", "reward|regularizer", "where the entropy goes"),
     NN_FLOAT(Trainer, ema_baseline_decay, 0.95, "decay of the reward's moving average", .max = 1),
-    NN_FLOAT(Trainer, discount, 1, "below 1, a decision also earns later ones' rewards, discounted", .max = 1),
-    NN_INT(Trainer, derive_num_sample, 100, "cells sampled to pick the best", .min = 1, .max = 100000),
+    NN_FLOAT(Trainer, discount, 1, "below 1, a decision also earns later ones' rewards, discounted",
+             .max = 1),
+    NN_INT(Trainer, derive_num_sample, 100, "cells sampled to pick the best", .min = 1,
+           .max = 100000),
     NN_INT(Trainer, derive_batches, 3, "validation batches that rank them; 0 for all"),
     {0},
 };
@@ -60,9 +67,11 @@ static void setup_search(Trainer *t, Run *run)
     OptimizerSettings settings = nn_plain_optimizer(t->controller_optim, t->controller_lr);
     settings.max_norm = t->controller_grad_clip;
     if (t->controller_lr_cosine)
-        settings.schedule = (Schedule){NN_SCHEDULE_COSINE, t->controller_lr_max, .min_rate = t->controller_lr_min};
+        settings.schedule =
+            (Schedule){NN_SCHEDULE_COSINE, t->controller_lr_max, .min_rate = t->controller_lr_min};
     t->controller_optimizer = nn_new_optimizer(run, "controller", settings, CONTROLLER_NAME ".");
-    t->rule = (Reinforce){t->entropy_mode, t->entropy_coeff, t->discount, .baseline_decay = t->ema_baseline_decay};
+    t->rule = (Reinforce){t->entropy_mode, t->entropy_coeff, t->discount,
+                          .baseline_decay = t->ema_baseline_decay};
 
     nn_keep(run, "baseline", t->rule.baseline, controller_decisions(&t->model->controller));
     nn_keep(run, "has_baseline", &t->rule.has_baseline, 1);
@@ -88,7 +97,8 @@ static void setup(void *self, Run *run)
         if (m->shared)
             setup_search(t, run);
         t->weight_optimizer = nn_new_optimizer(run, "shared", nn_optimizer_from(common), "");
-        t->weight_steps = t->shared_max_step ? t->shared_max_step : nn_updates_per_sweep(run, t->training);
+        t->weight_steps =
+            t->shared_max_step ? t->shared_max_step : nn_updates_per_sweep(run, t->training);
         plan.epoch_steps = t->weight_steps + (m->shared ? t->controller_max_step : 0);
         plan.lead_in_steps = t->shared_initial_step;
     }
@@ -128,7 +138,8 @@ static void train_controller(Trainer *t, Run *run)
     Proposal proposal = controller_sample(controller, 1, &t->model->cell);
     double reward = reward_of_cell(t, run), entropy = 0;
     nn_backward(controller_loss(controller, &t->rule, &proposal, reward));
-    nn_update(run, t->controller_optimizer);
+    nn_update_without_waiting(run,
+                              t->controller_optimizer); /* its logits and rewards are bounded */
     for (int i = 0; i < controller_decisions(controller); i++)
         entropy += proposal.first_entropies[i];
     nn_log("reward", reward);
@@ -164,7 +175,8 @@ static void evaluate(void *self, Run *run, Split split)
     Trainer *t = self;
     Enas *m = t->model;
     bool derives = m->shared && m->mode != MODE_TEST && !nn_only_scoring(run);
-    Ranking ranking = derives ? enas_rank_cells(run, t->derive_num_sample, t->derive_batches) : t->ranking;
+    Ranking ranking =
+        derives ? enas_rank_cells(run, t->derive_num_sample, t->derive_batches) : t->ranking;
     m->cell = derives ? ranking.cells[0] : m->chosen;
     if (!nn_ok() || nn_stopping(run))
         return;
@@ -174,7 +186,8 @@ static void evaluate(void *self, Run *run, Split split)
     }
     /* Shared weights are normalised by the batch, so they work only at its usual size. */
     const RunOptions *common = nn_options(run);
-    Evaluation result = nn_evaluate(run, split, m->shared ? common->train_batch_size : common->eval_batch_size, 0);
+    Evaluation result =
+        nn_evaluate(run, split, m->shared ? common->train_batch_size : common->eval_batch_size, 0);
     if (nn_stopping(run))
         return;
     nn_log_evaluation(run, m->shared ? "shared_" : "", split, result);
@@ -196,13 +209,16 @@ static void finish(void *self, Run *run)
     enas_write_cells(run, &m->chosen, &t->ranking);
     if (m->shared && m->mode != MODE_TEST && nn_ok()) {
         Path file = nn_path("%s/best_dag.json", nn_job_directory(run));
-        nn_info("%s cell: %s; saved as %s", t->ranking.count ? "Best" : "An unscored", cell_text(&m->chosen).text, file.text);
+        nn_info("%s cell: %s; saved as %s", t->ranking.count ? "Best" : "An unscored",
+                cell_text(&m->chosen).text, file.text);
         enas_publish_cell(&m->chosen, file.text);
     }
 }
 
 const BaseTrain enas_trainer = {
-    .info = {.help = "shared weights and a REINFORCE controller", .size = sizeof(Trainer), .options = options},
+    .info = {.help = "shared weights and a REINFORCE controller",
+             .size = sizeof(Trainer),
+             .options = options},
     .setup = setup,
     .step = step,
     .evaluate = evaluate,

@@ -30,11 +30,15 @@ static void draw_bar(const char *directory)
 {
     cJSON *summary = nn_read_summary(directory);
     nn_clear_error();
-    double total = nn_json_number(summary, "total_steps"), rate = nn_json_number(summary, "steps_per_second");
+    double total = nn_json_number(summary, "total_steps"),
+           rate = nn_json_number(summary, "steps_per_second");
     /* The summary is up to two seconds old. */
-    double step = nn_json_number(summary, "step") + rate * NN_MIN(nn_wall_time() - nn_json_number(summary, "updated"), 2);
+    double step = nn_json_number(summary, "step") +
+                  rate * NN_MIN(nn_wall_time() - nn_json_number(summary, "updated"), 2);
     if (total > 0 && rate > 0)
-        nn_draw_progress(step / total, nn_path("%.3g steps/s  %s left", rate, nn_duration_text((total - step) / rate).text).text);
+        nn_draw_progress(step / total, nn_path("%.3g steps/s  %s left", rate,
+                                               nn_duration_text((total - step) / rate).text)
+                                           .text);
     cJSON_Delete(summary);
 }
 

@@ -23,11 +23,18 @@ typedef struct {
 } Launch;
 
 static const Option options[] = {
-    NN_BOOL(Launch, wait, false, "stay in the foreground, show progress, and return the run's exit status"),
-    NN_TEXT(Launch, hypothesis, NULL, "what you expect, for " NN_NOTEBOOK ", instead of opening an editor"),
+    NN_BOOL(Launch, wait, false,
+            "stay in the foreground, show progress, and return the run's exit status"),
+    NN_TEXT(Launch, hypothesis, NULL,
+            "what you expect, for " NN_NOTEBOOK ", instead of opening an editor"),
     NN_BOOL(Launch, no_edit, false, "do not open an editor for the hypothesis"),
     {0},
 };
+
+static bool is_project(const char *directory)
+{
+    return strcmp(nn_path("%s/", directory).text, nn_absolute_path("").text) == 0;
+}
 
 static bool choose_device(const Launch *launch, Settings *flags)
 {
@@ -38,15 +45,34 @@ static bool choose_device(const Launch *launch, Settings *flags)
     nn_set_option(&config, "device", device);
     DeviceKind own = asked.device;
     if (nn_apply_known_settings(&config, flags) && asked.device != own)
-        nn_bad_input("--device: this launcher runs on the %s; use %s", own == NN_DEVICE_CPU ? "CPU" : "GPU",
-                     own == NN_DEVICE_CPU ? "./train_local_single.sh GPU_ID" : "./train_local_cpu.sh");
+        nn_bad_input(
+            "--device: this launcher runs on the %s; use %s", own == NN_DEVICE_CPU ? "CPU" : "GPU",
+            own == NN_DEVICE_CPU ? "./train_local_single.sh GPU_ID" : "./train_local_cpu.sh");
     nn_free_config(&config);
     nn_add_flag(flags, "device", device);
     return nn_ok();
 }
 
+static void suggest_cpu(const Invocation *call, const char *caller)
+{
+    Buffer message = {0};
+    nn_appendf(&message, "%s\nNothing was started. To run on the CPU instead:\n  ",
+               nn_error_message());
+    nn_append_shell_word(&message, is_project(caller)
+                                       ? "./train_local_cpu.sh"
+                                       : nn_absolute_path("train_local_cpu.sh").text);
+    for (int64_t i = 0; i < call->typed.count; i++) {
+        nn_appendf(&message, " ");
+        nn_append_shell_word(&message, call->typed.items[i]);
+    }
+    Status status = nn_status();
+    nn_clear_error();
+    nn_raise(status, "%s", message.data);
+    nn_buffer_free(&message);
+}
+
 /* Takes the run as far as its first step, in memory, so that what would fail at once fails here. */
-static bool rehearse(Launch *launch, const Invocation *call)
+static bool rehearse(Launch *launch, const Invocation *call, const char *caller)
 {
     Experiment experiment;
     Run run;
@@ -54,6 +80,8 @@ static bool rehearse(Launch *launch, const Invocation *call)
     if (nn_prepare_run(&run, &experiment, call->registry, &call->flags) && run.plan.epoch_steps)
         nn_run_step(&run);
     nn_limit_verbosity(NN_LOG_DEBUG);
+    if (experiment.lacks_device)
+        suggest_cpu(call, caller);
     if (nn_ok()) {
         const RunOptions *o = &experiment.options;
         launch->directory = nn_path("%s", o->job_dir ? o->job_dir : "");
@@ -81,15 +109,18 @@ static bool reserve_job(Launch *launch, const char *environment)
         if (!nn_reserve_name(NN_OUTPUTS, NN_RUNLOGS, environment, model, &reserved))
             return false;
         launch->directory = reserved;
-    } else if (!reserved.text[0] && !nn_reserve_name(NN_RUNLOGS, NN_OUTPUTS, environment, model, &reserved)) {
+    } else if (!reserved.text[0] &&
+               !nn_reserve_name(NN_RUNLOGS, NN_OUTPUTS, environment, model, &reserved)) {
         return false;
     }
     launch->name = nn_path("%s", nn_base_name(reserved.text));
-    Path logs = nn_path(NN_RUNLOGS "/%s", launch->name.text), link = nn_path("%s/" NN_JOB_LINK, logs.text);
+    Path logs = nn_path(NN_RUNLOGS "/%s", launch->name.text),
+         link = nn_path("%s/" NN_JOB_LINK, logs.text);
     launch->log = nn_path("%s/%s.log", logs.text, launch->process);
     if (!nn_make_directories(launch->directory.text) || !nn_make_directories(logs.text))
         return false;
-    Path target = launch->directory.text[0] == '/' ? launch->directory : nn_path("../../%s", launch->directory.text);
+    Path target = launch->directory.text[0] == '/' ? launch->directory
+                                                   : nn_path("../../%s", launch->directory.text);
     unlink(link.text);
     if (symlink(target.text, link.text) != 0)
         nn_debug("%s: no link to the job directory", link.text);
@@ -99,11 +130,12 @@ static bool reserve_job(Launch *launch, const char *environment)
 
 static void print_directions(const Launch *launch, pid_t pid, const char *caller)
 {
-    bool at_home = strcmp(nn_path("%s/", caller).text, nn_absolute_path("").text) == 0;
+    bool at_home = is_project(caller);
     Path root = at_home ? nn_path("%s", "") : nn_absolute_path("");
     Path logs = nn_path("%s" NN_RUNLOGS "/%s/%s", root.text, launch->name.text, launch->process);
     Buffer text = {0};
-    nn_appendf(&text, "Launched %s (process %ld)\n  follow:   tail -f ", launch->name.text, (long)pid);
+    nn_appendf(&text, "Launched %s (process %ld)\n  follow:   tail -f ", launch->name.text,
+               (long)pid);
     nn_append_shell_word(&text, nn_path("%s.log", logs.text).text);
     nn_appendf(&text, "\n  stop:     kill $(cat ");
     nn_append_shell_word(&text, nn_path("%s.pid", logs.text).text);
@@ -119,7 +151,8 @@ static int report_false_start(const Launch *launch, long log_offset, int status)
 {
     Buffer log;
     nn_read_file(launch->log.text, &log);
-    const char *said = log.size > (size_t)log_offset ? log.data + log_offset : "It left no message.\n";
+    const char *said =
+        log.size > (size_t)log_offset ? log.data + log_offset : "It left no message.\n";
     nn_clear_error();
     Job job = nn_load_job(launch->directory.text);
     nn_record_note(&job, "Status: failed to start", said);
@@ -153,7 +186,8 @@ static int start(const Launch *launch, const char *caller)
     } else {
         print_directions(launch, first.pid, caller);
         if (launch->wait)
-            status = nn_follow_run(first.pid, reports, launch->log.text, log_offset, launch->directory.text);
+            status = nn_follow_run(first.pid, reports, launch->log.text, log_offset,
+                                   launch->directory.text);
     }
     close(reports);
     return status;
@@ -162,14 +196,15 @@ static int start(const Launch *launch, const char *caller)
 static int launch_run(Launch *launch, Invocation *call)
 {
     const char *caller = getenv("TRELLIS_CALLER") ? getenv("TRELLIS_CALLER") : ".";
-    nn_rebase_paths(&call->flags, call->registry, caller);
-    if (!choose_device(launch, &call->flags) || !rehearse(launch, call))
+    if (!is_project(caller))
+        nn_rebase_paths(&call->flags, call->registry, caller);
+    if (!choose_device(launch, &call->flags) || !rehearse(launch, call, caller))
         return 0;
     nn_reconcile();
     if (!reserve_job(launch, call->words.count ? call->words.items[0] : "default"))
         return 0;
     int line;
-    NewEntry entry = {launch->directory.text, launch->name.text, &launch->options,
+    NewEntry entry = {launch->directory.text, launch->name.text,  &launch->options,
                       launch->device.text,    launch->hypothesis, .launching = true};
     if (!nn_record_launch(entry, &line))
         return 0;
@@ -183,12 +218,14 @@ static int launch_run(Launch *launch, Invocation *call)
 int nn_launch_command(Invocation *call)
 {
     Launch launch = {.process = getenv("TRELLIS_PROCESS") ? getenv("TRELLIS_PROCESS") : "cpu"};
-    call->usage = strcmp(launch.process, "cpu") == 0 ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
-                                                     : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";
+    call->usage = strcmp(launch.process, "cpu") == 0
+                      ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
+                      : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";
     Config own;
     int status = 0;
     if (nn_take_flags(call, &own, options, &launch) && nn_expect_words(call, 0, 1))
-        status = nn_find_setting(&call->flags, "dry_run") ? nn_train_command(call) : launch_run(&launch, call);
+        status = nn_find_setting(&call->flags, "dry_run") ? nn_train_command(call)
+                                                          : launch_run(&launch, call);
     if (call->wants_help)
         nn_print_run_options(call);
     nn_free_config(&own);

@@ -22,12 +22,14 @@ static int spawn(pid_t *pid, const TextList *arguments, const char *log, int rep
     if (log) {
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND, 0666);
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log,
+                                         O_WRONLY | O_CREAT | O_APPEND, 0666);
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     }
     /* The program's real name, so that ps shows it; unless a rebuild has replaced the file. */
     Path program = {""};
-    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 || !nn_exists(program.text))
+    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 ||
+        !nn_exists(program.text))
         program = nn_path("/proc/self/exe");
     char **argv = nn_alloc((size_t)arguments->count + 2, sizeof *argv);
     argv[0] = program.text;
@@ -77,7 +79,8 @@ int nn_take_report_pipe(void)
     const char *text = getenv(NN_REPORT_VARIABLE);
     int descriptor = text ? (int)strtol(text, NULL, 10) : -1;
     unsetenv(NN_REPORT_VARIABLE);
-    return descriptor > STDERR_FILENO && fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor : -1;
+    return descriptor > STDERR_FILENO && fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor
+                                                                                     : -1;
 }
 
 void nn_announce_ready(void)
@@ -98,7 +101,8 @@ void nn_edit_hypothesis(int line)
         return;
     /* The variable is a command by convention, so it may have arguments. */
     Path program = nn_path("%.*s", (int)strcspn(editor, " "), editor);
-    bool takes_line = nn_find_choice("vi/vim/nvim/nano/emacs/micro/joe/kak", nn_base_name(program.text)) == 0;
+    bool takes_line =
+        nn_find_choice("vi/vim/nvim/nano/emacs/micro/joe/kak", nn_base_name(program.text)) == 0;
     char *command = nn_exists(editor) ? nn_format("\"${VISUAL:-$EDITOR}\"") : nn_copy_text(editor);
     char *whole = takes_line ? nn_format("%s +%d \"$PWD/" NN_NOTEBOOK "\"", command, line)
                              : nn_format("%s \"$PWD/" NN_NOTEBOOK "\"", command);

@@ -41,7 +41,8 @@ static bool matches_something(const char *pattern)
 static void append_rebased(Buffer *out, const char *path, PathUse use, const char *caller)
 {
     Path there = nn_path("%s/%s", caller, path);
-    bool is_callers = use == NN_READ_PATH ? matches_something(there.text) : nn_is_job(there.text) || !nn_is_job(path);
+    bool is_callers = use == NN_READ_PATH ? matches_something(there.text)
+                                          : nn_is_job(there.text) || !nn_is_job(path);
     bool is_relative = *path && *path != '/' && !nn_starts_with(path, "~/");
     nn_appendf(out, "%s", is_relative && is_callers ? there.text : path);
 }
@@ -61,8 +62,6 @@ static char *rebased(const char *value, PathUse use, const char *caller)
 
 void nn_rebase_paths(Settings *flags, const Registry *registry, const char *caller)
 {
-    if (strcmp(nn_path("%s/", caller).text, nn_absolute_path("").text) == 0)
-        return;
     for (int64_t i = 0; i < flags->count; i++) {
         PathUse use = path_use(registry, flags->items[i].name);
         TextList *values = &flags->items[i].values;

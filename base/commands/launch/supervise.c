@@ -32,7 +32,8 @@ static int await_end(pid_t pid)
         continue;
     if (end.si_code == CLD_EXITED)
         return end.si_status;
-    nn_message(NN_LOG_ERROR, "the run was killed by signal %d (%s)%s", end.si_status, strsignal(end.si_status),
+    nn_message(NN_LOG_ERROR, "the run was killed by signal %d (%s)%s", end.si_status,
+               strsignal(end.si_status),
                end.si_status == SIGKILL ? ", perhaps for lack of memory" : "");
     return 128 + end.si_status;
 }
@@ -49,7 +50,8 @@ int nn_supervise_command(Invocation *call)
     nn_list_add(&arguments, nn_path("--job-dir=%s", call->words.items[2]).text);
     for (int64_t i = 0; i < call->flags.count; i++) {
         const char *flag = call->flags.items[i].name;
-        nn_list_add(&arguments, nn_path("--%s=%s", flag, nn_setting_text(&call->flags, flag, "")).text);
+        nn_list_add(&arguments,
+                    nn_path("--%s=%s", flag, nn_setting_text(&call->flags, flag, "")).text);
     }
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = nn_spawn_self(&arguments, NULL, &from_run);
@@ -64,7 +66,8 @@ int nn_supervise_command(Invocation *call)
     char byte;
     bool started = read(from_run, &byte, 1) == 1;
     if (started) {
-        nn_write_text(nn_path(NN_RUNLOGS "/%s/%s.pid", name, process).text, nn_path("%ld\n", (long)pid).text);
+        nn_write_text(nn_path(NN_RUNLOGS "/%s/%s.pid", name, process).text,
+                      nn_path("%ld\n", (long)pid).text);
         nn_downgrade_error();
         link_newest(name, process, "log");
         link_newest(name, process, "pid");

@@ -10,7 +10,8 @@
 /* A new model is untracked until it is committed, so small untracked files count too. */
 static const char DIFF_COMMAND[] =
     "git diff --no-ext-diff --no-color --binary HEAD" NOT_THE_NOTEBOOK ";"
-    "git ls-files -z --others --exclude-standard" NOT_THE_NOTEBOOK " | head -z -n 200 | xargs -0 -r sh -c '"
+    "git ls-files -z --others --exclude-standard" NOT_THE_NOTEBOOK
+    " | head -z -n 200 | xargs -0 -r sh -c '"
     "for file; do [ \"$(wc -c <\"$file\")\" -gt 200000 ] ||"
     " git diff --no-ext-diff --no-color --no-index -- /dev/null \"$file\"; done' sh";
 
@@ -18,7 +19,8 @@ static const char DIFF_COMMAND[] =
 static Buffer output_of(const char *command)
 {
     Buffer output = {0};
-    char *quiet = nn_format("exec 2>/dev/null </dev/null; export GIT_OPTIONAL_LOCKS=0; %s", command);
+    char *quiet =
+        nn_format("exec 2>/dev/null </dev/null; export GIT_OPTIONAL_LOCKS=0; %s", command);
     FILE *pipe = popen(quiet, "re"); /* NOLINT(cert-env33-c) */
     char chunk[4096];
     for (size_t size; pipe && (size = fread(chunk, 1, sizeof chunk, pipe));)
@@ -36,7 +38,8 @@ void nn_record_code(Buffer *line, const char *directory, bool resumed)
         diff = output_of(DIFF_COMMAND);
     Path path = nn_path("%s/" NN_DIFF_FILE, directory);
     if (resumed)
-        path = nn_path("%s/code-%s.diff", directory, nn_date_text(nn_wall_time(), "%Y%m%d_%H_%M_%S").text);
+        path = nn_path("%s/code-%s.diff", directory,
+                       nn_date_text(nn_wall_time(), "%Y%m%d_%H_%M_%S").text);
     if (!commit.size) {
         nn_appendf(line, "none (not a git repository)");
     } else if (!diff.size) {

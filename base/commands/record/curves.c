@@ -10,7 +10,8 @@
 enum { PANEL_WIDTH = 440, PANEL_HEIGHT = 300, LEFT = 64, RIGHT = 24, TOP = 36, BOTTOM = 46 };
 enum { LEGEND_ROW = 20, MOST_POINTS = 400, TICKS = 5 };
 
-static const uint32_t COLORS[] = {0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x000000, 0x999999};
+static const uint32_t COLORS[] = {0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7,
+                                  0xE69F00, 0x56B4E9, 0x000000, 0x999999};
 
 typedef struct {
     double step, value;
@@ -68,7 +69,8 @@ static void draw_ticks(Drawing *drawing, Axis axis, Axis other, bool vertical)
     double interval = tick_interval(axis.high - axis.low);
     if (axis.logarithmic || !vertical)
         interval = ceil(interval);
-    for (long i = lround(ceil(axis.low / interval - 1e-9)); (double)i * interval <= axis.high + interval * 1e-9; i++) {
+    for (long i = lround(ceil(axis.low / interval - 1e-9));
+         (double)i * interval <= axis.high + interval * 1e-9; i++) {
         double value = axis.logarithmic ? pow(10, (double)i * interval) : (double)i * interval;
         float at = place(axis, value);
         Point from = {vertical ? other.from : at, vertical ? at : other.from};
@@ -133,10 +135,12 @@ bool nn_write_curves(const char *path, const Job *jobs, int count)
         draw_panel(&drawing, metrics.list.items[i], jobs, count);
     for (int i = 0; i < count; i++) {
         float y = (float)(PANEL_HEIGHT + LEGEND_ROW * i) + LEGEND_ROW / 2.0F;
-        nn_draw_line(&drawing, (Point){LEFT, y}, (Point){LEFT + 24, y}, COLORS[i % NN_COUNT(COLORS)], 3);
+        nn_draw_line(&drawing, (Point){LEFT, y}, (Point){LEFT + 24, y},
+                     COLORS[i % NN_COUNT(COLORS)], 3);
         nn_draw_text(&drawing, (Point){LEFT + 32, y}, NN_ALIGN_LEFT, jobs[i].name);
     }
-    bool written = drawing.width && nn_make_directories(nn_parent_path(path).text) && nn_write_svg(path, &drawing);
+    bool written = drawing.width && nn_make_directories(nn_parent_path(path).text) &&
+                   nn_write_svg(path, &drawing);
     nn_free_drawing(&drawing);
     nn_free_names(&metrics);
     return written;

@@ -24,7 +24,8 @@ static void append_changes(Buffer *out, const char *label, const Job *earlier, c
     Settings both[2] = {nn_job_options(earlier), *now};
     if (!both[0].count)
         return;
-    bool same_model = strcmp(nn_setting_text(&both[0], "model", ""), nn_setting_text(now, "model", "")) == 0;
+    bool same_model =
+        strcmp(nn_setting_text(&both[0], "model", ""), nn_setting_text(now, "model", "")) == 0;
     TextList names = nn_differing_options(both, 2);
     Buffer text = {0};
     for (int64_t i = 0; i < names.count; i++) {
@@ -39,7 +40,8 @@ static void append_changes(Buffer *out, const char *label, const Job *earlier, c
     nn_free_settings(&both[0]);
 }
 
-static void append_changes_since_last(Buffer *out, const Notebook *notebook, const Settings *options)
+static void append_changes_since_last(Buffer *out, const Notebook *notebook,
+                                      const Settings *options)
 {
     Path previous = nn_last_entry(notebook);
     if (!previous.text[0])
@@ -48,7 +50,8 @@ static void append_changes_since_last(Buffer *out, const Notebook *notebook, con
     Path folder = nn_path(NN_RUNLOGS "/%s", previous.text);
     if (!nn_is_directory(folder.text))
         folder = nn_path("outputs/%s", previous.text);
-    append_changes(out, "Changed from the previous entry", &(Job){.directory = folder.text}, options);
+    append_changes(out, "Changed from the previous entry", &(Job){.directory = folder.text},
+                   options);
 }
 
 static void append_hypothesis(Buffer *out, const char *hypothesis)
@@ -64,10 +67,14 @@ static void compose_entry(Writing *w, const Notebook *notebook)
     nn_appendf(out, "## %s\n", w->launch.name);
     append_field(out, "Learning Rate", nn_option_value(options, "learning_rate").text);
     append_field(out, "Epochs", nn_option_value(options, "num_epochs").text);
-    nn_appendf(out, "Batch Size (train/eval): %s/ %s\n", nn_option_value(options, "train_batch_size").text,
+    nn_appendf(out, "Batch Size (train/eval): %s/ %s\n",
+               nn_option_value(options, "train_batch_size").text,
                nn_option_value(options, "eval_batch_size").text);
     append_field(out, "Model", nn_option_value(options, "model").text);
-    append_field(out, "Data", nn_option_value(options, nn_find_setting(options, "train_files") ? "train_files" : "dataset").text);
+    append_field(out, "Data",
+                 nn_option_value(options, nn_find_setting(options, "train_files") ? "train_files"
+                                                                                  : "dataset")
+                     .text);
     append_field(out, "Device", w->launch.device);
     append_field(out, "Seed", nn_option_value(options, "seed").text);
     if (w->code.size)
@@ -106,7 +113,8 @@ static void write_entry(Notebook *notebook, void *context)
         compose_entry(w, notebook);
         nn_append_entry(notebook, w->text.data);
     }
-    size_t heading = nn_find_line(notebook, nn_find_entry(notebook, w->launch.name), "### Hypothesis");
+    size_t heading =
+        nn_find_line(notebook, nn_find_entry(notebook, w->launch.name), "### Hypothesis");
     w->hypothesis_line = 2;
     for (size_t i = 0; i < heading; i++)
         w->hypothesis_line += notebook->text.data[i] == '\n';
@@ -122,7 +130,8 @@ bool nn_record_launch(NewEntry launch, int *hypothesis_line)
         cJSON_AddNumberToObject(entry, "format_version", 1);
         cJSON_AddStringToObject(entry, "name", launch.name);
         cJSON_AddStringToObject(entry, "notebook", nn_absolute_path(NN_NOTEBOOK).text);
-        cJSON_AddStringToObject(entry, "text", w.text.size ? w.text.data : nn_json_text(w.job.entry, "text", ""));
+        cJSON_AddStringToObject(entry, "text",
+                                w.text.size ? w.text.data : nn_json_text(w.job.entry, "text", ""));
         nn_write_json(nn_path("%s/" NN_ENTRY_FILE, launch.directory).text, entry);
     }
     *hypothesis_line = w.hypothesis_line;

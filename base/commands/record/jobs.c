@@ -18,7 +18,8 @@ Job nn_load_own_job(const char *directory)
     job.entry = nn_exists(entry.text) ? nn_read_versioned_json(entry.text, 1) : NULL;
     nn_downgrade_error();
     job.name = nn_copy_text(nn_json_text(job.entry, "name", nn_base_name(directory)));
-    job.status = nn_json_text(job.summary, "status", nn_is_job(directory) ? "unreadable" : "not started");
+    job.status =
+        nn_json_text(job.summary, "status", nn_is_job(directory) ? "unreadable" : "not started");
     return job;
 }
 
@@ -47,7 +48,8 @@ static void add_jobs(Jobs *jobs, Names *seen, const char *parent, const char *su
     TextList names = nn_list_directory(parent);
     for (int64_t i = 0; i < names.count; i++) {
         Path path = nn_path("%s/%s%s", parent, names.items[i], suffix), real;
-        bool is_job = nn_is_job(path.text) || nn_exists(nn_path("%s/" NN_ENTRY_FILE, path.text).text);
+        bool is_job =
+            nn_is_job(path.text) || nn_exists(nn_path("%s/" NN_ENTRY_FILE, path.text).text);
         if (is_job && realpath(path.text, real.text) &&
             nn_add_name(seen, real.text, strlen(real.text)) == jobs->count)
             NN_PUSH(*jobs, nn_load_job(*suffix ? nn_short_path(real.text).text : path.text));
@@ -95,7 +97,8 @@ static const Job *match_job(const Jobs *jobs, const char *word)
     if (jobs->count && strcmp(word, "last") == 0)
         return &jobs->items[jobs->count - 1];
     if (matches[1])
-        nn_bad_input("\"%s\" matches several jobs, such as %s and %s", word, matches[0]->name, matches[1]->name);
+        nn_bad_input("\"%s\" matches several jobs, such as %s and %s", word, matches[0]->name,
+                     matches[1]->name);
     else if (!matches[0])
         nn_bad_input("no job is called \"%s\"; `trellis runs list` shows them", word);
     return matches[1] ? NULL : matches[0];

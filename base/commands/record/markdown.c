@@ -6,7 +6,8 @@
 static bool starts_block(const char *line, size_t size)
 {
     bool is_rule = size && strchr("-=*_", *line) && strspn(line, "-=*_ \t") >= size;
-    return is_rule || (size && *line == '#') || nn_starts_with(line, "```") || nn_starts_with(line, "~~~");
+    return is_rule || (size && *line == '#') || nn_starts_with(line, "```") ||
+           nn_starts_with(line, "~~~");
 }
 
 /* The length of a code span that starts here and ends on this line, or 0. */
@@ -26,7 +27,8 @@ static void append_inline(Buffer *out, const char *text, size_t size)
         char next = at + 1 < size ? text[at + 1] : ' ';
         if (at >= literal_until) {
             if (text[at] == '`')
-                literal_until = at + NN_MAX(code_span(text + at, size - at), strspn(text + at, "`"));
+                literal_until =
+                    at + NN_MAX(code_span(text + at, size - at), strspn(text + at, "`"));
             bool is_tag = text[at] == '<' && (isalpha((unsigned char)next) || strchr("/!?", next));
             if (is_tag || (text[at] == '\\' && ispunct((unsigned char)next)))
                 nn_appendf(out, "\\");

@@ -48,7 +48,8 @@ static bool try_edit(const char *path, NotebookEdit *edit, void *context)
         return false;
     Notebook notebook = {.uses_crlf = strstr(nn_buffer_text(&original), "\r\n")};
     nn_append(&notebook.text, original.data, original.size);
-    bool done = strlen(notebook.text.data) == original.size || nn_decode_text(&notebook.text, path); /* UTF-16 */
+    bool done = strlen(notebook.text.data) == original.size ||
+                nn_decode_text(&notebook.text, path); /* UTF-16 */
     if (done) {
         size_t before = notebook.text.size;
         edit(&notebook, context);
@@ -96,7 +97,8 @@ static Path line_at(const Notebook *notebook, size_t at)
 /* Users write their own "## " headings and rules; only a job's name makes an entry. */
 static bool is_entry_heading(const Notebook *notebook, size_t at)
 {
-    return notebook->text.data[at] == '#' && fnmatch("## " NN_JOB_PATTERN, line_at(notebook, at).text, 0) == 0;
+    return notebook->text.data[at] == '#' &&
+           fnmatch("## " NN_JOB_PATTERN, line_at(notebook, at).text, 0) == 0;
 }
 
 Entry nn_find_entry(const Notebook *notebook, const char *name)
@@ -133,7 +135,8 @@ Path nn_last_entry(const Notebook *notebook)
     for (size_t at = 0; at < notebook->text.size; at = next_line(notebook, at)) {
         const char *heading = notebook->text.data + at;
         if (is_entry_heading(notebook, at))
-            name = nn_path("%.*s", (int)NN_MIN(strcspn(heading + 3, " :\t\r\n"), 1000), heading + 3);
+            name =
+                nn_path("%.*s", (int)NN_MIN(strcspn(heading + 3, " :\t\r\n"), 1000), heading + 3);
     }
     return name;
 }

@@ -9,13 +9,15 @@
 #include "base/core/log.h"
 #include "base/engine/job.h"
 
-/* A missing entry is put back only once, and only while it is fresh: the user may mean to delete it. */
+/* A missing entry is put back only once, and only while it is fresh: the user may mean to delete
+ * it. */
 #define RESTORED_FILE ".entry-restored"
 static const double FRESH_SECONDS = 24 * 3600;
 
 static void append_numbers(Buffer *out, const char *label, const cJSON *metrics)
 {
-    for (const cJSON *item = cJSON_IsObject(metrics) ? metrics->child : NULL; item; item = item->next) {
+    for (const cJSON *item = cJSON_IsObject(metrics) ? metrics->child : NULL; item;
+         item = item->next) {
         nn_appendf(out, "%s", item == metrics->child ? label : ", ");
         nn_append_markdown_line(out, item->string);
         nn_appendf(out, " %.6g%s", item->valuedouble, item->next ? "" : "\n");
@@ -33,13 +35,16 @@ static void append_status(Buffer *out, const Job *job)
     nn_appendf(out, "\n");
     if (!summary)
         return;
-    nn_appendf(out, "- Duration: %s, to %s; step %ld of %ld", nn_duration_text(nn_json_number(summary, "seconds")).text,
+    nn_appendf(out, "- Duration: %s, to %s; step %ld of %ld",
+               nn_duration_text(nn_json_number(summary, "seconds")).text,
                nn_date_text(fmax(nn_json_number(summary, "updated"), 0), "%Y-%m-%d %H:%M:%S").text,
                (long)nn_json_whole(summary, "step"), (long)nn_json_whole(summary, "total_steps"));
     if (nn_json_whole(summary, "resumed_from_step"))
-        nn_appendf(out, "; resumed from step %ld", (long)nn_json_whole(summary, "resumed_from_step"));
+        nn_appendf(out, "; resumed from step %ld",
+                   (long)nn_json_whole(summary, "resumed_from_step"));
     if (strcmp(job->status, "finished") != 0 && nn_json_whole(summary, "checkpoint_step"))
-        nn_appendf(out, "; last checkpoint at step %ld", (long)nn_json_whole(summary, "checkpoint_step"));
+        nn_appendf(out, "; last checkpoint at step %ld",
+                   (long)nn_json_whole(summary, "checkpoint_step"));
     nn_appendf(out, "\n");
 }
 
@@ -52,7 +57,8 @@ void nn_append_result(Buffer *out, const Job *job)
         nn_appendf(out, "- Best: %s %.6g, in epoch %ld\n", nn_json_text(best, "metric", ""),
                    nn_json_number(best, "value"), (long)nn_json_whole(best, "epoch"));
     const cJSON *warnings = nn_json_get(job->summary, "warnings");
-    for (warning = warnings ? warnings->child : NULL; cJSON_IsString(warning); warning = warning->next) {
+    for (warning = warnings ? warnings->child : NULL; cJSON_IsString(warning);
+         warning = warning->next) {
         nn_appendf(out, "- Warning: ");
         nn_append_markdown_line(out, warning->valuestring);
         nn_appendf(out, "\n");
@@ -102,7 +108,8 @@ static void fill_in(Notebook *notebook, const Job *job, Filling *filling)
     if (!entry.found || !job->summary || strcmp(job->status, "running") == 0)
         return;
     Path mark = nn_path("<!-- trellis result 1 %.3f -->", nn_json_number(job->summary, "started"));
-    if (memmem(notebook->text.data + entry.begin, entry.end - entry.begin, mark.text, strlen(mark.text)))
+    if (memmem(notebook->text.data + entry.begin, entry.end - entry.begin, mark.text,
+               strlen(mark.text)))
         return;
     Buffer lines = {0};
     nn_appendf(&lines, "%s\n", mark.text);
@@ -136,13 +143,15 @@ static Path notebook_of(const Job *job)
 {
     bool launched_here = nn_is_directory(nn_path(NN_RUNLOGS "/%s", job->name).text) ||
                          nn_is_directory(nn_path(NN_OUTPUTS "/%s", job->name).text);
-    return nn_path("%s", launched_here ? NN_NOTEBOOK : nn_json_text(job->entry, "notebook", NN_NOTEBOOK));
+    return nn_path("%s",
+                   launched_here ? NN_NOTEBOOK : nn_json_text(job->entry, "notebook", NN_NOTEBOOK));
 }
 
 bool nn_record_own_result(const char *directory)
 {
     Job job = nn_load_own_job(directory);
-    bool recorded = !job.entry || record_results(notebook_of(&job).text, (Filling){&job, 1, .insists = true});
+    bool recorded =
+        !job.entry || record_results(notebook_of(&job).text, (Filling){&job, 1, .insists = true});
     nn_free_job(&job);
     return recorded;
 }
@@ -179,8 +188,8 @@ bool nn_record_note(const Job *job, const char *label, const char *text)
 {
     Note note = {.job = job};
     bool has_lines = strpbrk(text, "\r\n");
-    nn_appendf(&note.lines, "\n%s (%s):%s", label, nn_date_text(nn_wall_time(), "%Y-%m-%d %H:%M").text,
-               has_lines ? "\n" : " ");
+    nn_appendf(&note.lines, "\n%s (%s):%s", label,
+               nn_date_text(nn_wall_time(), "%Y-%m-%d %H:%M").text, has_lines ? "\n" : " ");
     (has_lines ? nn_append_markdown : nn_append_markdown_line)(&note.lines, text);
     bool recorded = nn_edit_notebook(notebook_of(job).text, add_note, &note);
     nn_buffer_free(&note.lines);

@@ -21,7 +21,8 @@ typedef struct {
 
 static const Option options[] = {
     NN_BOOL(RunsFlags, json, false, "print JSON, for scripts"),
-    NN_TEXT(RunsFlags, output, NN_OUTPUTS "/compare.svg", "where compare draws the curves", .path = NN_WRITTEN_PATH),
+    NN_TEXT(RunsFlags, output, NN_OUTPUTS "/compare.svg", "where compare draws the curves",
+            .path = NN_WRITTEN_PATH),
     NN_SECONDS(RunsFlags, timeout, 120, "how long stop waits for the checkpoint"),
     {0},
 };
@@ -37,7 +38,8 @@ static cJSON *job_json(const Job *job, bool with_options)
         Settings stored = nn_job_options(job);
         cJSON *values = cJSON_AddObjectToObject(json, "options");
         for (int64_t i = 0; i < stored.count; i++)
-            cJSON_AddStringToObject(values, stored.items[i].name, nn_option_value(&stored, stored.items[i].name).text);
+            cJSON_AddStringToObject(values, stored.items[i].name,
+                                    nn_option_value(&stored, stored.items[i].name).text);
         nn_free_settings(&stored);
     }
     return json;
@@ -67,10 +69,12 @@ static void list_jobs(const Jobs *jobs)
         nn_add_cell(&table, "%s", headings[i]);
     for (const Job *job = jobs->items; job && job < jobs->items + jobs->count; job++) {
         const cJSON *best = nn_json_get(job->summary, "best");
-        long step = (long)nn_json_whole(job->summary, "step"), total = (long)nn_json_whole(job->summary, "total_steps");
+        long step = (long)nn_json_whole(job->summary, "step"),
+             total = (long)nn_json_whole(job->summary, "total_steps");
         nn_add_cell(&table, "%s", job->name);
         nn_add_cell(&table, "%s", job->status);
-        nn_add_cell(&table, total ? "%ld/%ld (%.0f%%)" : "-", step, total, floor(100.0 * (double)step / (double)total));
+        nn_add_cell(&table, total ? "%ld/%ld (%.0f%%)" : "-", step, total,
+                    floor(100.0 * (double)step / (double)total));
         nn_add_cell(&table, "%s", nn_duration_text(nn_json_number(job->summary, "seconds")).text);
         add_number(&table, nn_json_text(best, "metric", ""), nn_json_number(best, "value"));
     }
@@ -81,7 +85,8 @@ static void print_entry(Notebook *notebook, void *context)
 {
     Entry entry = nn_find_entry(notebook, context);
     if (entry.found)
-        printf("\nIn " NN_NOTEBOOK ":\n%.*s", (int)(entry.end - entry.begin), notebook->text.data + entry.begin);
+        printf("\nIn " NN_NOTEBOOK ":\n%.*s", (int)(entry.end - entry.begin),
+               notebook->text.data + entry.begin);
 }
 
 static void show_job(const Job *job)
@@ -99,13 +104,16 @@ static void add_metric_rows(Table *table, const Jobs *jobs)
     Names names = {0};
     for (int64_t i = 0; i < jobs->count; i++) {
         const cJSON *metrics = nn_json_get(jobs->items[i].summary, "metrics");
-        for (const cJSON *item = cJSON_IsObject(metrics) ? metrics->child : NULL; item; item = item->next)
+        for (const cJSON *item = cJSON_IsObject(metrics) ? metrics->child : NULL; item;
+             item = item->next)
             nn_add_name(&names, item->string, strlen(item->string));
     }
     for (int64_t row = 0; row < names.list.count; row++) {
         nn_add_cell(table, "metric %s", names.list.items[row]);
         for (int64_t i = 0; i < jobs->count; i++)
-            add_number(table, "", nn_json_number(nn_json_get(jobs->items[i].summary, "metrics"), names.list.items[row]));
+            add_number(table, "",
+                       nn_json_number(nn_json_get(jobs->items[i].summary, "metrics"),
+                                      names.list.items[row]));
     }
     nn_free_names(&names);
 }
@@ -163,7 +171,8 @@ static void note_job(Job *job, const TextList *words)
         Settings stored = nn_job_options(job);
         Path name = nn_job_name_for(job->directory, nn_json_text(job->summary, "model", "model"),
                                     nn_json_number(job->summary, "started"));
-        NewEntry entry = {job->directory, name.text, &stored, .device = nn_json_text(job->summary, "device", "unknown")};
+        NewEntry entry = {job->directory, name.text, &stored,
+                          .device = nn_json_text(job->summary, "device", "unknown")};
         int line;
         nn_record_launch(entry, &line);
         nn_free_settings(&stored);
@@ -188,12 +197,15 @@ static void stop_job(Job *job, double timeout)
         return;
     }
     if (holder < 0 || (kill(holder, SIGTERM) != 0 && errno != ESRCH)) {
-        nn_fail("cannot signal %s: %s", job->name, holder < 0 ? "it runs on another machine or in another container" : strerror(errno));
+        nn_fail("cannot signal %s: %s", job->name,
+                holder < 0 ? "it runs on another machine or in another container"
+                           : strerror(errno));
         return;
     }
     for (double start = nn_seconds(); nn_job_holder(job->directory); usleep(10000)) {
         if (nn_seconds() - start > timeout) {
-            nn_fail("%s (process %ld) was asked to stop, but is still saving", job->name, (long)holder);
+            nn_fail("%s (process %ld) was asked to stop, but is still saving", job->name,
+                    (long)holder);
             return;
         }
     }
@@ -201,7 +213,8 @@ static void stop_job(Job *job, double timeout)
     Job after = nn_load_job(job->directory);
     nn_free_job(job);
     *job = after;
-    nn_info("%s: %s at step %ld", job->name, job->status, (long)nn_json_whole(job->summary, "step"));
+    nn_info("%s: %s at step %ld", job->name, job->status,
+            (long)nn_json_whole(job->summary, "step"));
 }
 
 enum { LIST, SHOW, COMPARE, NOTE, STOP };
@@ -215,7 +228,8 @@ static void act(int action, Jobs *jobs, const RunsFlags *flags, const TextList *
     if (action == COMPARE)
         compare_jobs(jobs, flags);
     else if (flags->json)
-        nn_print_json(action == SHOW || action == NOTE ? job_json(jobs->items, true) : jobs_json(jobs, false));
+        nn_print_json(action == SHOW || action == NOTE ? job_json(jobs->items, true)
+                                                       : jobs_json(jobs, false));
     else if (action == LIST)
         list_jobs(jobs);
     else if (action == SHOW)
@@ -224,9 +238,11 @@ static void act(int action, Jobs *jobs, const RunsFlags *flags, const TextList *
 
 static void run_action(const Invocation *call, const RunsFlags *flags)
 {
-    static const int least_words[] = {0, 2, 2, 3, 2}, most_words[] = {1, 2, INT_MAX, INT_MAX, INT_MAX};
+    static const int least_words[] = {0, 2, 2, 3, 2},
+                     most_words[] = {1, 2, INT_MAX, INT_MAX, INT_MAX};
     const TextList *words = &call->words;
-    int action = words->count ? nn_find_choice("list|show|compare|note|stop", words->items[0]) : LIST;
+    int action =
+        words->count ? nn_find_choice("list|show|compare|note|stop", words->items[0]) : LIST;
     if (action < 0) {
         nn_bad_input("unknown action \"%s\"; usage: %s", words->items[0], call->usage);
         return;
@@ -236,7 +252,8 @@ static void run_action(const Invocation *call, const RunsFlags *flags)
     nn_reconcile();
     Jobs jobs = action == LIST ? nn_list_jobs() : (Jobs){0};
     Job job;
-    for (int64_t i = 1; i < (action == NOTE ? 2 : words->count) && nn_find_job(words->items[i], &job); i++)
+    for (int64_t i = 1;
+         i < (action == NOTE ? 2 : words->count) && nn_find_job(words->items[i], &job); i++)
         NN_PUSH(jobs, job);
     if (nn_ok() && (jobs.count || action == LIST))
         act(action, &jobs, flags, words);

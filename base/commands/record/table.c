@@ -25,7 +25,8 @@ void nn_print_table(Table *table)
 {
     int *widths = nn_alloc((size_t)table->columns, sizeof *widths);
     for (int64_t i = 0; i < table->cells.count; i++)
-        widths[i % table->columns] = NN_MAX(widths[i % table->columns], characters(table->cells.items[i]));
+        widths[i % table->columns] =
+            NN_MAX(widths[i % table->columns], characters(table->cells.items[i]));
     for (int64_t i = 0; i < table->cells.count; i++) {
         const char *cell = table->cells.items[i];
         if ((i + 1) % table->columns)

@@ -1,5 +1,6 @@
 /* Products through OpenBLAS. It runs single-threaded on tiles that our pool hands out, since two
- * pools would fight over the cores. The tiles are fixed, so any thread count gives the same bits. */
+ * pools would fight over the cores. The tiles are fixed, so any thread count gives the same bits.
+ */
 #include <cblas.h>
 #include <string.h>
 
@@ -38,7 +39,8 @@ static void multiply_tile(void *context, int64_t index, int thread)
     int cols = (int)NN_MIN(job->tile_cols, s->n - col);
     float *c = p->c + row * s->ldc + col;
     for (int64_t i = 0; p->addend && p->addend != p->c && i < rows; i++)
-        memcpy(c + i * s->ldc, p->addend + (row + i) * p->ld_addend + col, sizeof *c * (size_t)cols);
+        memcpy(c + i * s->ldc, p->addend + (row + i) * p->ld_addend + col,
+               sizeof *c * (size_t)cols);
     cblas_sgemm(CblasRowMajor, s->transpose_a ? CblasTrans : CblasNoTrans,
                 s->transpose_b ? CblasTrans : CblasNoTrans, rows, cols, s->k, 1,
                 p->a + (s->transpose_a ? row : row * s->lda), s->lda,

@@ -35,8 +35,10 @@ static void run_tile(void *context, int64_t index, int thread)
 void nn_cpu_launch(Device *self, const Kernel *kernel, const void *args, Grid grid)
 {
     (void)self;
-    int64_t threads = nn_thread_count(), wanted = grid.rows * grid.cols * grid.parts / POINTS_A_TASK;
-    wanted = wanted < threads ? NN_MAX(wanted, 1) : NN_MIN(wanted / threads, TASKS_A_THREAD) * threads;
+    int64_t threads = nn_thread_count(),
+            wanted = grid.rows * grid.cols * grid.parts / POINTS_A_TASK;
+    wanted =
+        wanted < threads ? NN_MAX(wanted, 1) : NN_MIN(wanted / threads, TASKS_A_THREAD) * threads;
 
     Job job = {kernel, args, grid, .tile_rows = grid.rows, .tile_cols = grid.cols};
     if (kernel->kind == NN_COLUMN_SUM)

@@ -32,7 +32,8 @@ NN_INLINE void store_sums(const PanelProduct *p, Cursor *at, Sums sums, int rows
 }
 
 /* The last three arguments are constants at each call, so the sums live in registers. */
-NN_INLINE void multiply_strip(const PanelProduct *p, Cursor *at, int rows, int vectors, bool fetches)
+NN_INLINE void multiply_strip(const PanelProduct *p, Cursor *at, int rows, int vectors,
+                              bool fetches)
 {
     Sums sums = {{{0}}};
     const float *a = at->a, *c = at->c;
@@ -43,10 +44,12 @@ NN_INLINE void multiply_strip(const PanelProduct *p, Cursor *at, int rows, int v
         for (size_t byte = 0; byte < vectors * sizeof(Vector); byte += CACHE_LINE)
             __builtin_prefetch((const char *)c + byte, 1);
     }
-    /* Two bases and a few offsets reach every row; an offset for each would run out of registers. */
+    /* Two bases and a few offsets reach every row; an offset for each would run out of registers.
+     */
     const float *lower = rows > HALF_STRIP ? a + HALF_STRIP * p->a_row_step : a;
     __asm__("" : "+r"(lower));
-    for (int k = p->depth; k > 0; k--, a += p->a_depth_step, lower += p->a_depth_step, b += vectors) {
+    for (int k = p->depth; k > 0;
+         k--, a += p->a_depth_step, lower += p->a_depth_step, b += vectors) {
         if (fetches)
             __builtin_prefetch(at->ahead += at->ahead_step, 0, 2);
         NN_UNROLL

@@ -110,9 +110,11 @@ static void forward_shard(void *context, int64_t shard, int thread)
     int64_t width = layer->width;
     for (int panel = 0; panel < job->panels; panel++) {
         float *logits = job->dx_parts ? logits_of(job, shard, panel) : logits_of(job, 0, thread);
-        multiply((PanelProduct){classes.count, PANEL, layer->width, .a = layer->weight + classes.first * width,
-                                .a_row_step = width, .a_depth_step = 1,
-                                .b = job->x_transposed + panel * width * PANEL, .c = logits, .ldc = PANEL}, false);
+        multiply((PanelProduct){classes.count, PANEL, layer->width,
+                                .a = layer->weight + classes.first * width, .a_row_step = width,
+                                .a_depth_step = 1, .b = job->x_transposed + panel * width * PANEL,
+                                .c = logits, .ldc = PANEL},
+                 false);
         int64_t at = (shard * job->panels + panel) * PANEL;
         find_tops(logits, bias, classes.count, job->tops + at);
         note_targets(job, classes, panel * PANEL, logits, bias, job->tops + at);
@@ -191,14 +193,20 @@ static void backward_shard(void *context, int64_t shard, int thread)
         differentiate(job, shard, panel, bias_sums);
         const float *d_logits = logits_of(job, shard, panel);
         float *dx = job->dx_parts + (shard * job->panels + panel) * width * PANEL;
-        multiply((PanelProduct){layer->width, PANEL, classes.count, .a = layer->weight + classes.first * width,
-                                .a_row_step = 1, .a_depth_step = width, .b = d_logits, .c = dx, .ldc = PANEL}, false);
+        multiply((PanelProduct){layer->width, PANEL, classes.count,
+                                .a = layer->weight + classes.first * width, .a_row_step = 1,
+                                .a_depth_step = width, .b = d_logits, .c = dx, .ldc = PANEL},
+                 false);
         int row = panel * PANEL;
         for (int64_t col = 0; col < width; col += PANEL) {
-            const float *x = job->x_packed + col * job->rows + (int64_t)row * nn_panel_width(width - col);
-            multiply((PanelProduct){classes.count, (int)NN_MIN(PANEL, width - col), NN_MIN(PANEL, job->rows - row),
-                                    .a = d_logits, .a_row_step = PANEL, .a_depth_step = 1, .b = x,
-                                    .c = layer->d_weight + classes.first * width + col, .ldc = width}, job->first || panel);
+            const float *x =
+                job->x_packed + col * job->rows + (int64_t)row * nn_panel_width(width - col);
+            multiply((PanelProduct){classes.count, (int)NN_MIN(PANEL, width - col),
+                                    NN_MIN(PANEL, job->rows - row), .a = d_logits,
+                                    .a_row_step = PANEL, .a_depth_step = 1, .b = x,
+                                    .c = layer->d_weight + classes.first * width + col,
+                                    .ldc = width},
+                     job->first || panel);
         }
     }
     for (int i = 0; layer->d_bias && i < classes.count; i++) {
@@ -247,7 +255,8 @@ static bool lay_out(Cpu *cpu, Job *job, int64_t panels)
         {&job->tops, by_shard},
         {&job->sums, by_shard},
         {&job->target_logits, rows},
-        {&job->logits, (gradients ? by_shard : (int64_t)nn_thread_count() * PANEL) * job->shard_size},
+        {&job->logits,
+         (gradients ? by_shard : (int64_t)nn_thread_count() * PANEL) * job->shard_size},
         {&job->dx_parts, gradients ? by_shard * width : 0},
     };
     int64_t total = 0;
@@ -262,11 +271,14 @@ static bool lay_out(Cpu *cpu, Job *job, int64_t panels)
 bool nn_cpu_output_layer(Device *self, const OutputLayer *layer)
 {
     Cpu *cpu = (Cpu *)self;
-    bool all_or_no_gradients = layer->dx ? layer->d_weight != NULL : !layer->d_weight && !layer->d_bias;
-    if (layer->width > WIDEST || layer->rows < PANEL || !all_or_no_gradients || cpu->blas_lanes > LANES)
+    bool all_or_no_gradients =
+        layer->dx ? layer->d_weight != NULL : !layer->d_weight && !layer->d_bias;
+    if (layer->width > WIDEST || layer->rows < PANEL || !all_or_no_gradients ||
+        cpu->blas_lanes > LANES)
         return false;
     Job job = {.layer = layer};
-    job.shard_size = (int)NN_MIN(nn_round_up(nn_divide_up(layer->classes, SHARDS), 8 * STRIP_ROWS), LARGEST_SHARD);
+    job.shard_size = (int)NN_MIN(nn_round_up(nn_divide_up(layer->classes, SHARDS), 8 * STRIP_ROWS),
+                                 LARGEST_SHARD);
     job.shards = (int)nn_divide_up(layer->classes, job.shard_size);
     /* Each tile passes over the weight and its gradient, so a wider layer takes taller tiles. */
     int64_t tile_rows = layer->dx ? NN_MAX(layer->width, LEAST_TILE_ROWS) : 4 * LEAST_TILE_ROWS;

@@ -78,7 +78,8 @@ static void pack_plain(void *context, int64_t index, int thread)
     for (int64_t k = first; k < NN_MIN(first + PACKED_ROWS_A_TASK, depth); k++) {
         const float *from = row_at_depth(job->source, (int)k, false, job->shape->ldb);
         for (int64_t col = 0; col < whole; col += PANEL_COLS)
-            memcpy(job->packed + col * depth + k * PANEL_COLS, from + col, sizeof *from * PANEL_COLS);
+            memcpy(job->packed + col * depth + k * PANEL_COLS, from + col,
+                   sizeof *from * PANEL_COLS);
         float *last = job->packed + whole * depth + k * width;
         memcpy(last, from + whole, sizeof *from * (size_t)(n - whole));
         memset(last + n - whole, 0, sizeof *from * (size_t)(whole + width - n));

@@ -1,0 +1,56 @@
+/* What the CUDA plugin's files share. All work goes through one stream. */
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+
+#include <unordered_map>
+#include <vector>
+
+#include "base/device/plugin.h"
+
+/* Device memory that only grows, so a warm step allocates nothing. */
+struct Scratch {
+    void *memory = nullptr;
+    size_t size = 0;
+};
+
+struct Download {
+    void *host;
+    const char *staged;
+    size_t size;
+};
+
+struct Cuda : Device {
+    PluginHost host = {};
+    cudaStream_t stream = nullptr;
+    cublasHandle_t blas = nullptr;
+    std::unordered_map<const Kernel *, const CudaKernel *> kernels;
+
+    /* Pinned memory, which copies can use without blocking. Each wait empties it. */
+    char *staging = nullptr;
+    size_t staged = 0;
+    std::vector<Download> downloads;
+
+    Scratch joined, pointers;
+};
+
+enum { NN_STAGING_SIZE = 16 << 20 };
+
+__attribute__((format(printf, 3, 4))) void nn_cuda_raise(const PluginHost &host, bool unavailable,
+                                                         const char *format, ...);
+/* False, with an error that names `what`, unless the call succeeded. */
+bool nn_cuda_check(Cuda *cuda, cudaError_t result, const char *what);
+bool nn_blas_check(Cuda *cuda, cublasStatus_t result, const char *what);
+
+void *nn_cuda_allocate(Device *self, size_t size);
+void nn_cuda_release(Device *self, void *memory, size_t size);
+void nn_cuda_upload(Device *self, void *memory, const void *host, size_t size);
+void nn_cuda_download(Device *self, void *host, const void *memory, size_t size);
+void nn_cuda_copy(Device *self, void *to, const void *from, size_t size);
+void nn_cuda_synchronize(Device *self);
+/* Null, with an error, if there is no room. */
+void *nn_cuda_scratch(Cuda *cuda, Scratch *scratch, size_t size);
+
+void nn_cuda_gemm(Device *self, const GemmShape *shape, const Product *products, int count);
+void nn_cuda_launch(Device *self, const Kernel *kernel, const void *args, Grid grid);

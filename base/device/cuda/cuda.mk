@@ -1,0 +1,48 @@
+# The CUDA plugin; the Makefile includes this. `make NVCC=` leaves it out.
+
+NVCC ?= $(shell command -v nvcc || ls "$${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" 2>/dev/null)
+# Such as "80 90". By default those of this machine's cards, or the usual ones if it has none.
+CUDA_ARCH ?=
+
+CUDA_PLUGIN := $(BUILD)/libtrellis_cuda.so
+CUDA_SOURCES := $(wildcard base/device/cuda/*.cu)
+BASE_KERNELS := $(filter-out %/kernel.h %/cpu_loops.h,$(wildcard base/kernels/*.h))
+MODEL_KERNELS := $(wildcard models/*/*_kernels.h)
+# A unit for the framework's kernels and one for each header of a model's, so that names stay apart.
+CUDA_UNITS := $(CUDA_SOURCES:%.cu=%) $(BUILD)/kernels/base $(MODEL_KERNELS:%.h=$(BUILD)/kernels/%)
+CUDA_OBJECTS := $(CUDA_UNITS:%=$(BUILD)/cuda/%.o)
+
+.PHONY: cuda optional-cuda
+
+cuda: $(CUDA_PLUGIN) ## build the CUDA plugin, and fail if that cannot be done
+
+optional-cuda: $(BUILD)/trellis
+ifeq ($(NVCC),)
+	@[ -e $(BUILD)/no-cuda ] || echo 'CUDA: left out, since there is no nvcc' | tee $(BUILD)/no-cuda
+else
+	@$(MAKE) -s cuda || { rm -f $(CUDA_PLUGIN); echo 'CUDA: left out, since its build failed' >&2; }
+endif
+
+$(CUDA_PLUGIN): $(CUDA_OBJECTS)
+	$(Q)$(NVCC) -shared -Wno-deprecated-gpu-targets -o $@.new $^ -lcublas \
+		$$(scripts/cuda_flags.sh link $(NVCC)) && mv $@.new $@
+	@echo "Built $@ for GPUs:$$(grep -o 'sm_[0-9]*' $(BUILD)/cuda/flags | sed 's/^/ /' | tr -d '\n')"
+
+$(BUILD)/cuda/%.o: %.cu $(BUILD)/cuda/flags
+	@mkdir -p $(@D)
+	$(Q)$(NVCC) $$(cat $(BUILD)/cuda/flags) -MMD -MP -c $< -o $@
+
+$(BUILD)/cuda/flags: FORCE
+	@mkdir -p $(@D)
+	@test -n '$(NVCC)' || { echo 'There is no nvcc: install the CUDA toolkit.' >&2; exit 1; }
+	@scripts/cuda_flags.sh compile $(NVCC) '$(CUDA_ARCH)' $(STRICT) >$@.$$$$ && $(update)
+
+$(BUILD)/kernels/base.cu: FORCE
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(BASE_KERNELS) >$@.$$$$ && $(update)
+
+$(BUILD)/kernels/%_kernels.cu:
+	@mkdir -p $(@D)
+	@echo '#include "$*_kernels.h"' >$@
+
+-include $(CUDA_OBJECTS:.o=.d)

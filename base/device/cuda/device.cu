@@ -1,0 +1,138 @@
+/* Opening the card, and saying why when that fails. */
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/device/cuda/cuda.cuh"
+
+void nn_cuda_raise(const PluginHost &host, bool unavailable, const char *format, ...)
+{
+    char message[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    host.raise(unavailable, message);
+}
+
+bool nn_cuda_check(Cuda *cuda, cudaError_t result, const char *what)
+{
+    if (result == cudaSuccess)
+        return true;
+    cudaGetLastError(); /* or cuBLAS would report it again as its own */
+    if (result == cudaErrorMemoryAllocation)
+        nn_cuda_raise(cuda->host, false,
+                      "out of GPU memory while %s; see what else is using the card with nvidia-smi",
+                      what);
+    else if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorUnsupportedPtxVersion)
+        nn_cuda_raise(cuda->host, true,
+                      "the CUDA plugin was not built for %s; run make on this machine",
+                      cuda->description);
+    else
+        nn_cuda_raise(cuda->host, false, "CUDA failed while %s: %s", what,
+                      cudaGetErrorString(result));
+    return false;
+}
+
+bool nn_blas_check(Cuda *cuda, cublasStatus_t result, const char *what)
+{
+    if (result == CUBLAS_STATUS_ALLOC_FAILED)
+        return nn_cuda_check(cuda, cudaErrorMemoryAllocation, what);
+    if (result != CUBLAS_STATUS_SUCCESS)
+        nn_cuda_raise(cuda->host, false, "cuBLAS failed while %s: %s", what,
+                      cublasGetStatusString(result));
+    return result == CUBLAS_STATUS_SUCCESS;
+}
+
+static bool find_card(const PluginHost &host)
+{
+    int count = 0, driver = 0;
+    cudaError_t result = cudaGetDeviceCount(&count);
+    if (result == cudaSuccess && count > 0)
+        return true;
+    cudaDriverGetVersion(&driver);
+    const char *chosen = getenv("CUDA_VISIBLE_DEVICES");
+    bool none = result == cudaSuccess || result == cudaErrorNoDevice;
+    if (result == cudaErrorStubLibrary || (result == cudaErrorInsufficientDriver && driver == 0))
+        nn_cuda_raise(host, true, "no GPU can be used: no NVIDIA driver is installed");
+    else if (result == cudaErrorInsufficientDriver)
+        nn_cuda_raise(
+            host, true,
+            "the NVIDIA driver is too old: it supports CUDA %d.%d, and Trellis was built with %d.%d; "
+            "update the driver, or build with an older toolkit",
+            driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    else if (none && chosen && *chosen)
+        nn_cuda_raise(host, true,
+                      "there is no GPU with the id %.100s; `nvidia-smi -L` lists the ids", chosen);
+    else if (none)
+        nn_cuda_raise(host, true, "the NVIDIA driver finds no GPU%s",
+                      chosen ? ": CUDA_VISIBLE_DEVICES is empty" : "");
+    else
+        nn_cuda_raise(host, true, "no GPU can be used: %s", cudaGetErrorString(result));
+    return false;
+}
+
+static bool start(Cuda *cuda)
+{
+    cudaDeviceProp card = {};
+    if (!nn_cuda_check(cuda, cudaGetDeviceProperties(&card, 0), "opening the GPU"))
+        return false;
+    bool tf32 = cuda->host.options.tf32;
+    snprintf(cuda->description, sizeof cuda->description, "cuda (%.100s, %.0f GB%s)", card.name,
+             (double)card.totalGlobalMem / (1 << 30), tf32 ? ", TF32" : "");
+    return nn_cuda_check(cuda, cudaSetDevice(0), "opening the GPU") &&
+           nn_cuda_check(cuda, cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking),
+                         "opening the GPU") &&
+           nn_cuda_check(cuda,
+                         cudaMallocHost(reinterpret_cast<void **>(&cuda->staging), NN_STAGING_SIZE),
+                         "pinning host memory") &&
+           nn_blas_check(cuda, cublasCreate(&cuda->blas), "starting") &&
+           nn_blas_check(cuda, cublasSetStream(cuda->blas, cuda->stream), "starting") &&
+           nn_blas_check(cuda,
+                         cublasSetMathMode(cuda->blas,
+                                           tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+                         "starting");
+}
+
+static void close_cuda(Device *self)
+{
+    Cuda *cuda = static_cast<Cuda *>(self);
+    if (cuda->blas)
+        cublasDestroy(cuda->blas);
+    if (cuda->stream) {
+        cudaStreamSynchronize(cuda->stream);
+        cudaFree(cuda->joined.memory);
+        cudaFree(cuda->pointers.memory);
+        cudaStreamDestroy(cuda->stream);
+    }
+    if (cuda->staging)
+        cudaFreeHost(cuda->staging);
+    delete cuda;
+}
+
+extern "C" __attribute__((visibility("default"))) Device *
+nn_cuda_plugin_open(const PluginHost *host)
+{
+    if (host->device_size != sizeof(Device)) {
+        nn_cuda_raise(*host, true, NN_CUDA_PLUGIN " is from another build of Trellis; run make");
+        return nullptr;
+    }
+    if (!find_card(*host))
+        return nullptr;
+    Cuda *cuda = new Cuda();
+    cuda->host = *host;
+    cuda->tile_bytes = 64 << 20;
+    cuda->allocate = nn_cuda_allocate;
+    cuda->release = nn_cuda_release;
+    cuda->upload = nn_cuda_upload;
+    cuda->download = nn_cuda_download;
+    cuda->copy = nn_cuda_copy;
+    cuda->gemm = nn_cuda_gemm;
+    cuda->launch = nn_cuda_launch;
+    cuda->synchronize = nn_cuda_synchronize;
+    cuda->close = close_cuda;
+    if (start(cuda))
+        return cuda;
+    close_cuda(cuda);
+    return nullptr;
+}

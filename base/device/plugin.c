@@ -1,0 +1,41 @@
+#include "base/device/plugin.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "base/core/files.h"
+
+static void raise_error(bool unavailable, const char *message)
+{
+    nn_raise(unavailable ? NN_BAD_INPUT : NN_FAILED, "%s", message);
+}
+
+static Path plugin_path(void)
+{
+    const char *chosen = getenv("TRELLIS_CUDA_PLUGIN");
+    Path program = {""};
+    if (chosen || readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
+        return nn_path("%s", chosen ? chosen : NN_CUDA_PLUGIN);
+    return nn_path("%s/" NN_CUDA_PLUGIN, nn_parent_path(program.text).text);
+}
+
+Device *nn_open_cuda(CudaOptions options)
+{
+    Path path = plugin_path();
+    if (!nn_exists(path.text)) {
+        nn_bad_input("no CUDA toolkit was found when Trellis was built, so %s is missing; install "
+                     "the toolkit, put nvcc on PATH, and run make",
+                     path.text);
+        return NULL;
+    }
+    /* Never closed: CUDA's runtime keeps threads and exit handlers in it. */
+    void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+    union {
+        void *address;
+        PluginEntry *open;
+    } entry = {library ? dlsym(library, NN_CUDA_ENTRY) : NULL};
+    if (entry.open)
+        return entry.open(&(PluginHost){sizeof(Device), options, raise_error});
+    nn_bad_input("the CUDA toolkit's libraries could not be loaded: %s", dlerror());
+    return NULL;
+}

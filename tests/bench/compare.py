@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+"""Times each workload in Trellis and in PyTorch, in turn and with equal threads; prints ratios."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+REFERENCE = Path(__file__).with_name("torch_reference.py")
+
+
+@dataclass(frozen=True)
+class Timing:
+    milliseconds: float
+    peak_mb: float
+    threads: int
+    about: str
+
+
+def measure(command: list[str]) -> Timing:
+    """Each workload gets a process of its own, so that the peak of memory is its own too."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"error: {' '.join(command)} failed")
+    result = json.loads(output)
+    if result.get("skipped_updates"):
+        sys.exit(f"error: {result['workload']} skipped updates, so its time would flatter it")
+    about = result.get("device") or f"PyTorch {result['torch']}"
+    return Timing(result["ms_per_step"], usage.ru_maxrss * 1024 / 1e6, result["threads"], about)
+
+
+def median_ms(timings: list[Timing]) -> float:
+    return statistics.median(timing.milliseconds for timing in timings)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trellis", help="the program")
+    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", default="0", help="0: what Trellis would take")
+    parser.add_argument("--seconds", default="3")
+    parser.add_argument("--rounds", type=int, default=3, help="the table gives their median")
+    args = parser.parse_args()
+    listed = subprocess.check_output([args.trellis, "bench", "--list"], text=True).split()
+
+    print(
+        f"{'workload':<20} {'Trellis ms':>10} {'PyTorch ms':>10} {'ratio':>7} {'range':>11} {'peak MB':>8} {'PyTorch':>8}"
+    )
+    for name in args.workloads or listed:
+        common = ["bench", name, "--device", args.device, "--seconds", args.seconds, "--threads"]
+        ours: list[Timing] = []
+        theirs: list[Timing] = []
+        for _ in range(args.rounds):
+            ours.append(measure([args.trellis, *common, args.threads]))
+            theirs.append(measure([sys.executable, str(REFERENCE), *common, str(ours[-1].threads)]))
+        ratios = [b.milliseconds / a.milliseconds for a, b in zip(ours, theirs)]
+        spread = f"{min(ratios):.1f}-{max(ratios):.1f}"
+        print(
+            f"{name:<20} {median_ms(ours):>10.1f} {median_ms(theirs):>10.1f}"
+            f" {statistics.median(ratios):>6.2f}x {spread:>11}"
+            f" {max(t.peak_mb for t in ours):>8.0f} {max(t.peak_mb for t in theirs):>8.0f}",
+            flush=True,
+        )
+    print(f"Trellis on {ours[-1].about}; {theirs[-1].about} on {theirs[-1].threads} threads")
+
+
+if __name__ == "__main__":
+    main()

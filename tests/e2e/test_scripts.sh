@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# The download and set-up scripts, and the layout of the source.
+source tests/support/e2e.sh
+
+serve() {
+    (cd "$1" && exec "$BUILD/tests/file_server") >port &
+    eventually test -s port
+    address=http://127.0.0.1:$(<port)
+    export no_proxy=127.0.0.1 TRELLIS_DATA_SETS=$PWD/sets.txt
+}
+
+sum_of() { "$1" <"$2" | cut -d' ' -f1; }
+
+test_get_data_fetches_checks_and_unpacks() {
+    mkdir site
+    cp data/tiny/train.txt site
+    tar -czf site/t.tar.gz -C data tiny
+    (cd data && zip -qr ../site/z.zip tiny)
+    serve site
+    {
+        echo "plain $(sum_of md5sum site/train.txt) $address/gone/train.txt $address/train.txt"
+        echo "tarred $(sum_of sha256sum site/t.tar.gz) $address/t.tar.gz"
+        echo "zipped $(sum_of sha256sum site/z.zip) $address/z.zip"
+    } >sets.txt
+    for name in plain tarred zipped; do
+        ok scripts/get_data.sh $name
+        check cmp data/tiny/train.txt data/$name/train.txt
+        ok trellis train --dataset $name --dry-run
+    done
+    ok scripts/get_data.sh plain
+    says "already there"
+}
+
+test_get_data_leaves_nothing_after_a_wrong_checksum() {
+    mkdir -p site/ptb
+    echo "not the treebank" >site/ptb/ptb.train.txt
+    serve site
+    unset TRELLIS_DATA_SETS
+    TRELLIS_DATA_MIRROR=$address exits 1 scripts/get_data.sh ptb
+    says "checksum"
+    equal "$(ls -A data)" tiny
+    exits 2 scripts/get_data.sh imagenet
+    says "ptb, wikitext2, mnist, fashion-mnist, cifar10"
+}
+
+test_setup_installs_only_what_is_missing() {
+    mkdir bin
+    printf '#!/bin/sh\necho "$*" >>apt.log\n' >bin/apt-get
+    printf '#!/bin/sh\nexec "$@"\n' >bin/sudo
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\n[ "$2" != libcyaml ]\n' >bin/pkg-config
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH ok scripts/setup.sh
+    check grep -q 'install -y --no-install-recommends libcyaml-dev$' apt.log
+    rm bin/apt-get
+    PATH=$PWD/bin exits 1 "$BASH" scripts/setup.sh
+    says "equivalents"
+    says "libcyaml-dev"
+}
+
+test_a_folder_of_base_includes_only_those_before_it() {
+    cd "$PROJECT" || return
+    order=(core formats kernels device autograd ops layers optim data engine commands)
+    equal "$(find base -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort)" "$(printf '%s\n' "${order[@]}" | sort)"
+    for ((i = 0; i < ${#order[@]}; i++)); do
+        for later in "${order[@]:i+1}"; do
+            exits 1 grep -rn "#include \"base/$later/" "base/${order[i]}"
+        done
+        # The public headers gather what is above them; a loader's is needed by the streams.
+        [[ ${order[i]} == @(engine|commands) ]] || exits 1 grep -rnE '#include "base/(model|train|op)\.h' "base/${order[i]}"
+    done
+}
+
+test_base_names_no_model_or_loader_and_they_use_only_its_public_headers() {
+    cd "$PROJECT" || return
+    exits 1 grep -rnE '#include "(models|dataloaders|tests)/' base
+    exits 1 grep -rniE 'enas|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base
+    exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' models dataloaders
+}
+
+test_base_exports_only_nn_names_and_only_commands_exit() {
+    equal "$(find "$BUILD/obj/base" -name '*.o' -exec nm -g --defined-only {} + | awk 'NF == 3 && $3 !~ /^(nn_|__|main$)/ { print $3 }')" ""
+    exits 1 grep -rnE '\b_?exit\(' "$PROJECT/base"
+}
+
+run_tests

@@ -1,0 +1,77 @@
+/* What an ENAS step asks of a GPU, counted under the emulation. test_emulated.sh runs it. */
+#include <dlfcn.h>
+
+#include "models/enas/cell.h"
+#include "tests/emulation/counters.h"
+#include "tests/support/support.h"
+
+/* The paper's graph, and the shipped optimiser. Widths change no count, so they are small. */
+#define NARROW                                                                                      \
+    "--model enas --dataloader random_tokens --vocabulary_size 50 --shared_hid 8 --shared_embed 8 " \
+    "--controller_hid 8 --batch_size 4 --num_blocks 12 --sequence_length 35 --optimizer adam "
+
+static Counters *counters(void)
+{
+    void *plugin = dlopen(getenv("TRELLIS_CUDA_PLUGIN"), RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(plugin);
+    return dlsym(plugin, EMULATION_COUNTERS);
+}
+
+static Counters count_step(Session *s)
+{
+    *counters() = (Counters){0};
+    assert_ok(nn_run_step(&s->run));
+    return *counters();
+}
+
+TEST(a_search_is_not_bound_by_launches_waits_or_allocations)
+{
+    enum { WEIGHT_STEPS = 100, CONTROLLER_STEPS = 5, WARM_UP = 2 };
+    Session s;
+    assert_ok(open_session(&s, NARROW "--shared_max_step %d --controller_max_step %d", WEIGHT_STEPS,
+                           CONTROLLER_STEPS));
+    double launches = 0, copies = 0;
+    for (int step = 0; step < WEIGHT_STEPS + CONTROLLER_STEPS + WARM_UP; step++) {
+        Counters work = count_step(&s);
+        assert_in_range(work.waits, 1, 2);
+        assert_true(step < WARM_UP || step == WEIGHT_STEPS || work.allocations == 0);
+        launches += step < WEIGHT_STEPS ? (double)(work.kernels + work.products) / WEIGHT_STEPS : 0;
+        copies += step < WEIGHT_STEPS ? (double)work.copies / WEIGHT_STEPS : 0;
+    }
+    print_message("a training step has %.0f launches and %.0f copies, on average\n", launches,
+                  copies);
+    assert_true(launches + copies <= 1500);
+    close_session(&s);
+}
+
+TEST(a_retrain_repeats_the_same_work_at_the_same_addresses)
+{
+    cell_write("cell.json", &(Cell){5, {-1, 0, 0, 1, 2}, {0, 1, 2, 3, 0}});
+    Session s;
+    assert_ok(open_session(&s, NARROW "--mode single --dag_path cell.json"));
+    count_step(&s);
+    Counters first = count_step(&s);
+    for (int step = 0; step < 5; step++) {
+        Counters work = count_step(&s);
+        assert_true(work.trace == first.trace && work.waits == 1 && work.allocations == 0);
+    }
+    close_session(&s);
+}
+
+TEST(transfers_larger_than_the_staging_buffer_arrive_whole)
+{
+    enum { COUNT = 9000001 };
+    open_test_graph();
+    float *values = nn_alloc(COUNT, sizeof *values);
+    for (int i = 0; i < COUNT; i++)
+        values[i] = (float)i;
+    float *back = read_values(test_weight(NN_SHAPE(COUNT), values));
+    assert_true(memcmp((void *)values, (void *)back, COUNT * sizeof *values) == 0);
+    free(values);
+    free(back);
+    close_test_graph();
+}
+
+RUN_TESTS(CASE(a_search_is_not_bound_by_launches_waits_or_allocations),
+          CASE(a_retrain_repeats_the_same_work_at_the_same_addresses),
+          CASE(transfers_larger_than_the_staging_buffer_arrive_whole))

@@ -1,0 +1,124 @@
+/* cuBLAS's products on column-major CBLAS, with the argument checks that its manual lists. */
+#include <algorithm>
+#include <cblas.h>
+#include <vector>
+
+#include "cublas_v2.h"
+#include "tests/emulation/emulation.h"
+
+struct EmulatedBlas {
+    cudaStream_t stream;
+};
+
+namespace
+{
+
+struct Gemm {
+    cublasOperation_t op_a, op_b;
+    int m, n, k, lda, ldb, ldc;
+    float alpha, beta;
+
+    bool is_valid() const
+    {
+        return m >= 0 && n >= 0 && k >= 0 && lda >= std::max(1, op_a == CUBLAS_OP_N ? m : k) &&
+               ldb >= std::max(1, op_b == CUBLAS_OP_N ? k : n) && ldc >= std::max(1, m);
+    }
+
+    static size_t span(cublasOperation_t op, int rows, int cols, int ld)
+    {
+        if (op == CUBLAS_OP_T)
+            std::swap(rows, cols);
+        return (size_t)(cols - 1) * ld + rows;
+    }
+
+    void run(const float *a, const float *b, float *c) const
+    {
+        if (!is_device_memory(a, sizeof *a * span(op_a, m, k, lda)) ||
+            !is_device_memory(b, sizeof *b * span(op_b, k, n, ldb)) ||
+            !is_device_memory(c, sizeof *c * span(CUBLAS_OP_N, m, n, ldc)))
+            die("a product's matrix is out of bounds, or not on the device");
+        cblas_sgemm(CblasColMajor, op_a == CUBLAS_OP_N ? CblasNoTrans : CblasTrans,
+                    op_b == CUBLAS_OP_N ? CblasNoTrans : CblasTrans, m, n, k, alpha, a, lda, b, ldb,
+                    beta, c, ldc);
+    }
+
+    void run_batch(const float *const *a, const float *const *b, float *const *c, int count) const
+    {
+        for (const void *array : {(const void *)a, (const void *)b, (const void *)c})
+            if (!is_device_memory(array, count * sizeof *a))
+                die("a batch's addresses are not on the device");
+        for (int i = 0; i < count; i++) {
+            if (((uintptr_t)a[i] | (uintptr_t)b[i] | (uintptr_t)c[i]) % 16)
+                die("a batch's matrix is misaligned");
+            for (int j = 0; j < i; j++)
+                if ((size_t)(std::max(c[i], c[j]) - std::min(c[i], c[j])) <
+                    span(CUBLAS_OP_N, m, n, ldc))
+                    die("a batch's results overlap");
+            run(a[i], b[i], c[i]);
+        }
+    }
+
+    void count_call(const void *a, const void *b, const void *c) const
+    {
+        emulation_counters.products++;
+        for (uint64_t value :
+             {(uint64_t)a, (uint64_t)b, (uint64_t)c, (uint64_t)m, (uint64_t)n, (uint64_t)k})
+            trace(value);
+    }
+};
+
+} // namespace
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle)
+{
+    openblas_set_num_threads(1);
+    *handle = new EmulatedBlas();
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle)
+{
+    delete handle;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
+{
+    handle->stream = stream;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t, cublasMath_t)
+{
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+const char *cublasGetStatusString(cublasStatus_t)
+{
+    return "an unsupported value or parameter was passed to the function";
+}
+
+cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+                           int m, int n, int k, const float *alpha, const float *a, int lda,
+                           const float *b, int ldb, const float *beta, float *c, int ldc)
+{
+    Gemm gemm = {op_a, op_b, m, n, k, lda, ldb, ldc, *alpha, *beta};
+    if (!gemm.is_valid())
+        return CUBLAS_STATUS_INVALID_VALUE;
+    gemm.count_call(a, b, c);
+    enqueue(handle->stream, [=] { gemm.run(a, b, c); });
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSgemmBatched(cublasHandle_t handle, cublasOperation_t op_a,
+                                  cublasOperation_t op_b, int m, int n, int k, const float *alpha,
+                                  const float *const a[], int lda, const float *const b[], int ldb,
+                                  const float *beta, float *const c[], int ldc, int count)
+{
+    Gemm gemm = {op_a, op_b, m, n, k, lda, ldb, ldc, *alpha, *beta};
+    if (!gemm.is_valid() || count < 0)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    gemm.count_call(a, b, c);
+    enqueue(handle->stream, [=] { gemm.run_batch(a, b, c, count); });
+    return CUBLAS_STATUS_SUCCESS;
+}

@@ -1,0 +1,22 @@
+# The CUDA plugin's own sources, compiled for the host against the emulation. It lies apart from
+# the real plugin, and only TRELLIS_CUDA_PLUGIN can point the program at it.
+
+EMULATION ?= $(BUILD)/tests/emulated_cuda.so
+EMULATED_OBJECTS := $(CUDA_UNITS:%=$(BUILD)/emulated/%.o) \
+	$(patsubst %.cpp,$(BUILD)/emulated/%.o,$(wildcard tests/emulation/*.cpp))
+EMULATE := $(CXX) -std=c++17 -O2 -fPIC -fvisibility=hidden -Wall -Wextra -D__CUDACC__ \
+	-Itests/emulation/include -include cuda_runtime.h $(INCLUDES) $(if $(findstring x86_64,$(shell uname -m)),-mno-red-zone)
+
+$(BUILD)/tests/emulated_cuda.so: $(EMULATED_OBJECTS)
+	@mkdir -p $(@D)
+	$(Q)$(EMULATE) -shared -o $@ $^ $(LIBS)
+
+$(BUILD)/emulated/%.o: %.cu
+	@mkdir -p $(@D)
+	$(Q)$(EMULATE) -MMD -MP -x c++ -c $< -o $@
+
+$(BUILD)/emulated/%.o: %.cpp
+	@mkdir -p $(@D)
+	$(Q)$(EMULATE) -MMD -MP -c $< -o $@
+
+-include $(EMULATED_OBJECTS:.o=.d)

@@ -1,0 +1,87 @@
+/* For tests only: as much of CUDA's runtime as the plugin uses, emulated on the host, so that its
+ * sources compile unchanged. It checks correctness, and says nothing about speed. */
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#define CUDART_VERSION 13000
+#define __global__
+#define __device__
+#define __forceinline__ inline __attribute__((always_inline, unused))
+#define __shared__ static /* blocks run one at a time */
+
+struct dim3 {
+    unsigned x, y, z;
+    dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z)
+    {
+    }
+};
+
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+void __syncthreads();
+float __shfl_xor_sync(unsigned mask, float value, int distance);
+
+enum cudaError_t {
+    cudaSuccess = 0,
+    cudaErrorInvalidValue = 1,
+    cudaErrorMemoryAllocation = 2,
+    cudaErrorInvalidConfiguration = 9,
+    cudaErrorStubLibrary = 34,
+    cudaErrorInsufficientDriver = 35,
+    cudaErrorNoDevice = 100,
+    cudaErrorNoKernelImageForDevice = 209,
+    cudaErrorUnsupportedPtxVersion = 222,
+};
+
+enum cudaMemcpyKind {
+    cudaMemcpyHostToDevice = 1,
+    cudaMemcpyDeviceToHost,
+    cudaMemcpyDeviceToDevice
+};
+enum { cudaStreamNonBlocking = 1 };
+
+using cudaStream_t = struct EmulatedStream *;
+
+struct cudaDeviceProp {
+    char name[256];
+    size_t totalGlobalMem;
+};
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    cudaStream_t stream;
+};
+
+cudaError_t cudaGetDeviceCount(int *count);
+cudaError_t cudaDriverGetVersion(int *version);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetLastError();
+const char *cudaGetErrorString(cudaError_t error);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+
+cudaError_t cudaMalloc(void **memory, size_t size);
+cudaError_t cudaFree(void *memory);
+cudaError_t cudaMallocHost(void **memory, size_t size);
+cudaError_t cudaFreeHost(void *memory);
+cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+
+cudaError_t emulate_launch(const cudaLaunchConfig_t &config, const void *kernel, const void *args,
+                           size_t size, std::function<void()> thread);
+
+template <typename Args, typename Extent>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Args, Extent),
+                               const Args &args, const Extent &extent)
+{
+    static_assert(sizeof args + sizeof extent <= 4096, "a kernel's parameters must fit in 4 KB");
+    return emulate_launch(*config, reinterpret_cast<const void *>(kernel), &args, sizeof args,
+                          [=] { kernel(args, extent); });
+}

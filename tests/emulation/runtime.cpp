@@ -1,0 +1,143 @@
+/* Cards, streams and launches. */
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <unistd.h>
+#include <vector>
+
+#include "tests/emulation/emulation.h"
+
+struct EmulatedStream {};
+
+__attribute__((visibility("default"))) Counters emulation_counters;
+static std::vector<std::function<void()>> queued;
+
+void die(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fputs("emulation: ", stderr);
+    vfprintf(stderr, format, args);
+    fputs("\n", stderr);
+    va_end(args);
+    _exit(99);
+}
+
+void trace(uint64_t value)
+{
+    emulation_counters.trace = (emulation_counters.trace ^ value) * 0x100000001B3 + 1;
+}
+
+void enqueue(cudaStream_t stream, std::function<void()> work)
+{
+    if (!stream)
+        die("work on the default stream is not ordered with the plugin's");
+    queued.push_back(std::move(work));
+}
+
+void finish_all_work()
+{
+    if (queued.empty())
+        return;
+    open_device_memory(true);
+    for (const auto &work : queued)
+        work();
+    queued.clear();
+    open_device_memory(false);
+}
+
+static int driver_version()
+{
+    return getenv("EMULATED_DRIVER") ? atoi(getenv("EMULATED_DRIVER")) : CUDART_VERSION;
+}
+
+/* -1 if none is visible. */
+static int first_visible_card()
+{
+    const char *chosen = getenv("CUDA_VISIBLE_DEVICES");
+    return !chosen                                                      ? 0
+           : strchr("01", *chosen) && *chosen && strchr(",", chosen[1]) ? *chosen - '0'
+                                                                        : -1;
+}
+
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = driver_version();
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    if (driver_version() / 1000 < CUDART_VERSION / 1000)
+        return cudaErrorInsufficientDriver;
+    if (first_visible_card() < 0)
+        return cudaErrorNoDevice;
+    const char *chosen = getenv("CUDA_VISIBLE_DEVICES");
+    *count = !chosen || strchr(chosen, ',') ? 2 : 1;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
+{
+    snprintf(properties->name, sizeof properties->name, "test emulation %d, not a GPU",
+             first_visible_card() + device);
+    properties->totalGlobalMem = card_memory();
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    return device == 0 ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaGetLastError()
+{
+    return cudaSuccess;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    return error == cudaErrorInvalidConfiguration ? "invalid configuration argument"
+                                                  : "invalid argument";
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned)
+{
+    *stream = new EmulatedStream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t)
+{
+    emulation_counters.waits++;
+    finish_all_work();
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    delete stream;
+    return cudaSuccess;
+}
+
+cudaError_t emulate_launch(const cudaLaunchConfig_t &config, const void *kernel, const void *args,
+                           size_t size, std::function<void()> thread)
+{
+    dim3 blocks = config.gridDim, threads = config.blockDim;
+    uint64_t block_size = (uint64_t)threads.x * threads.y * threads.z;
+    if (!block_size || block_size > 1024 || threads.z > 64 || !blocks.x || !blocks.y || !blocks.z ||
+        blocks.x > INT32_MAX || blocks.y > 65535 || blocks.z > 65535)
+        return cudaErrorInvalidConfiguration;
+    emulation_counters.kernels++;
+    for (uint64_t value : {(uint64_t)kernel, (uint64_t)blocks.x, (uint64_t)blocks.y})
+        trace(value);
+    for (size_t at = 0; at + sizeof(void *) <= size; at += sizeof(void *)) {
+        const void *word;
+        memcpy(&word, static_cast<const char *>(args) + at, sizeof word);
+        if (is_device_memory(word, 1))
+            trace((uint64_t)word);
+    }
+    enqueue(config.stream, [=] { run_grid(blocks, threads, thread); });
+    return cudaSuccess;
+}

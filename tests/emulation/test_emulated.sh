@@ -1,0 +1,134 @@
+#!/usr/bin/env bash
+# The CUDA plugin's real code, under the emulation.
+source tests/support/e2e.sh
+
+emulate() {
+    export TRELLIS_CUDA_PLUGIN=$BUILD/tests/emulated_cuda.so TRELLIS_TEST_DEVICE=cuda
+    [[ -e $TRELLIS_CUDA_PLUGIN ]] || skip "this build has no emulation, whose fibers would confuse a sanitizer"
+}
+
+unit() { (cd "$PROJECT" && "$BUILD/tests/$1" "${@:2}"); }
+
+test_op_cases_in_order_with_the_pool() { emulate && ok unit test_ops; }
+test_op_cases_shuffled_and_each_tensor_between_guards() { emulate && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_ops; }
+test_golden_files() { emulate && ok unit test_golden && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_golden; }
+test_optimisers_autograd_and_enas() { emulate && ok unit test_optim && ok unit test_autograd && ok unit test_enas; }
+
+test_launches_waits_and_allocations() {
+    emulate
+    ok unit count_work
+    note "$(grep 'launches and' <<<"$said")"
+}
+
+check_tracks_cpu() {
+    emulate
+    options=(--wait --num_epochs 9 --max_steps 20 --log_step 1 --shared_hid 16 --shared_embed 16 --num_blocks 6 "$@")
+    ok ./train_local_cpu.sh --job-dir cpu "${options[@]}"
+    ok ./train_local_single.sh 0 --job-dir gpu "${options[@]}"
+    has runlogs/0.log "cuda (test emulation 0"
+    jq -s 'map(.loss // .reward // .valid_loss // .shared_valid_loss // empty)' cpu/metrics.jsonl gpu/metrics.jsonl >both.json
+    gap=$(jq '(length / 2) as $n | [range($n) as $i | .[$i] - .[$n + $i] | fabs] | max' both.json)
+    holds both.json "length >= 42 and $gap < 1e-3"
+    note "largest difference from the CPU over 20 steps: $gap"
+}
+
+test_a_search_tracks_the_cpu() { check_tracks_cpu; }
+test_a_retrain_tracks_the_cpu() { check_tracks_cpu --mode single --dag_path cell.json --optimizer sgd --learning_rate 20; }
+
+test_weights_and_checkpoints_move_between_devices() {
+    emulate
+    for devices in "cpu cuda" "cuda cpu"; do
+        read -r first second <<<"$devices"
+        ok trellis train --job-dir "$first" --device "$first"
+        trellis eval "$first" --device "$second" >scores.json 2>/dev/null
+        holds scores.json ".shared_valid_loss - $(jq .metrics.shared_valid_loss "$first/summary.json") | fabs < 1e-5"
+        ok trellis train --job-dir "$first" --device "$second" --num_epochs 3
+        says Resuming
+    done
+}
+
+test_a_gpu_run_resumes_to_the_same_bits() {
+    emulate
+    ok trellis train --device cuda --job-dir whole
+    ok trellis train --device cuda --job-dir broken --max_steps 8
+    EMULATED_SHUFFLE=1 ok trellis train --job-dir broken --max_steps 0
+    same_weights whole/export/1 broken/export/2
+}
+
+test_the_launcher_takes_that_card_alone() {
+    emulate
+    ok ./train_local_single.sh 1 lab --num_epochs 1e6
+    check grep -qxz CUDA_VISIBLE_DEVICES=1 "/proc/$(<runlogs/1.pid)/environ"
+    has training_log.md "Device: cuda (test emulation 1"
+    ok trellis runs stop lab
+    has runlogs/1.log Stopped
+    CUDA_VISIBLE_DEVICES=1,0 ok ./train_local_single.sh 0 --wait --tf32
+    has runlogs/0.log "test emulation 1, not a GPU, 4 GB, TF32"
+}
+
+test_each_reason_for_having_no_gpu_has_its_message() {
+    emulate
+    cp training_log.md before.md
+    TRELLIS_CUDA_PLUGIN=absent.so exits 2 ./train_local_single.sh 0
+    says "no CUDA toolkit"
+    EMULATED_DRIVER=0 exits 2 ./train_local_single.sh 0 lab --hypothesis 'a b'
+    says "no NVIDIA driver"
+    says "./train_local_cpu.sh lab --hypothesis 'a b'"
+    EMULATED_DRIVER=12020 exits 2 ./train_local_single.sh 0
+    says "too old: it supports CUDA 12.2"
+    exits 2 ./train_local_single.sh 7
+    says "no GPU with the id 7"
+    CUDA_VISIBLE_DEVICES=1 exits 2 ./train_local_single.sh 1
+    says "no GPU with the id 1"
+    EMULATED_MEMORY=30000 exits 1 ./train_local_single.sh 0
+    says "out of GPU memory"
+    exits 2 ./train_local_single.sh --dataset tiny
+    says GPU_ID
+    check cmp before.md training_log.md
+    check test ! -e outputs
+}
+
+test_the_real_plugin_loads_and_explains_a_missing_gpu() {
+    [[ -e $BUILD/libtrellis_cuda.so ]] || skip "this build has no CUDA plugin"
+    exits 2 env CUDA_VISIBLE_DEVICES= ./train_local_single.sh 0
+    [[ $said == *"no NVIDIA driver"* || $said == *"finds no GPU"* || $said == *"too old"* ]] || fail "it said: $said"
+    exits 1 grep -q libcublas <(ldd "$TRELLIS")
+}
+
+# plant FILE SED_SCRIPT CASES: rebuilds the plugin with a bug, and runs the op cases that match.
+plant() {
+    emulate
+    cp -a "$PROJECT"/{Makefile,base,models,tests} .
+    build=${BUILD#"$PROJECT"/}
+    mkdir -p "$build"
+    cp -a "$BUILD"/{emulated,kernels} "$build"
+    sed -i "$2" "$1"
+    exits 1 cmp "$1" "$PROJECT/$1"
+    ok make -j2 BUILD="$build" "$build/tests/emulated_cuda.so"
+    TRELLIS_NO_POOL=1 ok unit test_ops "$3"
+    said=$(TRELLIS_CUDA_PLUGIN=$PWD/$build/tests/emulated_cuda.so TRELLIS_NO_POOL=1 unit test_ops "$3" 2>&1) &&
+        fail "the emulation missed the bug"
+    return 0
+}
+
+test_it_catches_a_write_out_of_bounds() {
+    plant base/device/cuda/softmax.cu 's/LOSS && i < classes/LOSS \&\& i <= classes/' 'softmax [1]'
+    says "out of bounds"
+}
+
+test_it_catches_a_missing_barrier() {
+    plant base/kernels/cuda_loops.cuh '0,/^    __syncthreads();$/{//d}' 'row_lengths*'
+    says "not within"
+}
+
+test_it_catches_a_swapped_leading_dimension() {
+    plant base/device/cuda/gemm.cu 's/s\.ldb/s.LDA/; s/s\.lda/s.ldb/; s/s\.LDA/s.lda/' 'linear [3*'
+    says "cuBLAS failed"
+}
+
+test_it_catches_the_host_reading_device_memory() {
+    plant base/device/cuda/memory.cu 's/cuda->downloads.push_back.*/memcpy(host, from, piece);/' 'tanh*'
+    says "the host touched device memory"
+}
+
+run_tests

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# `make gpu-check`: everything that needs a real card, and one table. Beyond the built programs it
+# needs only bash; compute-sanitizer, and a Python with PyTorch (PYTHON=), are used if present.
+set -uo pipefail
+cd "$(dirname "$0")/../.." || exit
+build=$(readlink -f "$1")
+export TRELLIS=$build/trellis TRELLIS_TEST_DEVICE=cuda
+logs=$build/gpu-check
+rows=() failures=0 SKIPPED=77
+
+"$TRELLIS" train --dry-run --device cuda --verbosity error >/dev/null || exit
+rm -rf "$logs"
+mkdir -p "$logs/project/runlogs"
+cp -r config.yaml train_local_*.sh scripts "$logs/project"
+
+# step NAME FUNCTION...: the last line that it prints goes into the table.
+step() {
+    local name=$1 log=$logs/${1// /-}.log start=$SECONDS result=ok
+    shift
+    echo "Checking: $name" >&2
+    "$@" >"$log" 2>&1
+    case $? in
+    0) ;;
+    "$SKIPPED") result=skipped ;;
+    *) result=FAILED failures=$((failures + 1)) && tail -n 30 "$log" >&2 ;;
+    esac
+    rows+=("$(printf '%-20s %-8s %4d s  %s' "$name" $result $((SECONDS - start)) "$(tail -n 1 "$log" | cut -c1-100)")")
+}
+
+unit() { timeout 100 "$build/tests/$1"; }
+metric() { sed -n "s/.*\"$2\":[[:space:]]*\([0-9.e+-]*\).*/\1/p" "$logs/project/$1/summary.json" | sed -n 1p; }
+launch() { timeout 100 "$logs/project/$1" "${@:3}" --wait --no-edit --job-dir "$logs/project/$2"; }
+
+sanitize() {
+    command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed" && return $SKIPPED; }
+    TRELLIS_NO_POOL=1 timeout 50 compute-sanitizer --error-exitcode 1 --tool "$1" "$build/tests/test_golden"
+}
+
+tracks_cpu() {
+    launch train_local_cpu.sh cpu --max_steps 20 && launch train_local_single.sh gpu 0 --max_steps 20 &&
+        awk -v cpu="$(metric cpu loss)" -v gpu="$(metric gpu loss)" \
+            'BEGIN { print "mean loss of 20 steps:", gpu, "against", cpu; exit !(cpu > 0 && (cpu - gpu) ^ 2 < 1e-6) }'
+}
+
+search() {
+    launch train_local_single.sh search 0 --max_steps "${STEPS:-600}" && launch train_local_single.sh again 0 --max_steps "${STEPS:-600}" &&
+        cmp "$logs"/project/{search,again}/export/1/model.safetensors &&
+        echo "shared_valid_ppl $(metric search shared_valid_ppl), the same bits twice"
+}
+
+retrain() {
+    launch train_local_single.sh retrain 0 --mode single --max_steps "${STEPS:-1000}" && echo "test_ppl $(metric retrain test_ppl)"
+}
+
+benchmark() {
+    if ! "${PYTHON:-python3}" -c 'import torch; assert torch.cuda.is_available()'; then
+        # shellcheck disable=SC2086
+        "$TRELLIS" bench ${WORKLOADS-} --device cuda --seconds 2 >"$logs/figures.txt" || return
+        echo "no PyTorch with CUDA to compare with" && return $SKIPPED
+    fi
+    # shellcheck disable=SC2086
+    timeout 200 "${PYTHON:-python3}" -B tests/bench/compare.py "$TRELLIS" ${WORKLOADS-} --device cuda --seconds 2 --rounds 1 \
+        >"$logs/figures.txt" && echo "see below"
+}
+
+step "op cases" unit test_ops
+step "golden files" unit test_golden
+step optimisers unit test_optim
+step "ENAS faults" unit test_enas
+step memcheck sanitize memcheck
+step racecheck sanitize racecheck
+step "tracks the CPU" tracks_cpu
+step search search
+step retrain retrain
+step benchmark benchmark
+
+echo
+sed -n 's/^Device: \(cuda.*\)/On \1/p' "$logs/project/training_log.md" | sed -n 1p
+printf '%s\n' "${rows[@]}"
+cat "$logs/figures.txt" 2>/dev/null
+echo "Logs: $logs"
+((failures == 0))

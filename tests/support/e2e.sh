@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# What the end-to-end tests share. A file defines test_* functions and ends with `run_tests`.
+# Each test runs in its own small copy of the project, whose path has a space in it.
+
+PROJECT=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+BUILD=${BUILD:-$PROJECT/build}
+export TRELLIS=$BUILD/trellis
+export GIT_CONFIG_GLOBAL=/dev/null GIT_CEILING_DIRECTORIES=${TMPDIR:-/tmp}
+unset VISUAL EDITOR CUDA_VISIBLE_DEVICES MAKEFLAGS MAKELEVEL
+SKIPPED=77
+
+trellis() { "$TRELLIS" "$@"; }
+
+fail() {
+    echo "line ${BASH_LINENO[-3]}: $*"
+    exit 1
+}
+
+skip() {
+    echo "$*" >"$scratch/reason"
+    exit $SKIPPED
+}
+
+# A figure worth showing, though the test passes.
+note() { echo "[ NOTE ] $*" >>"$scratch/notes"; }
+
+# exits STATUS COMMAND...: its output and errors are left in $said.
+exits() {
+    local expected=$1 status=0
+    shift
+    "$@" >"$scratch/said" 2>&1 || status=$?
+    said=$(<"$scratch/said")
+    ((status == expected)) || fail "expected exit status $expected, got $status from: $*"$'\n'"$said"
+}
+
+ok() { exits 0 "$@"; }
+says() { [[ $said == *"$1"* ]] || fail "expected \"$1\" in: $said"; }
+has() { grep -qF -- "$2" "$1" || fail "expected \"$2\" in $1: $(tail -n 40 "$1")"; }
+lacks() { ! grep -qF -- "$2" "$1" || fail "did not expect \"$2\" in $1: $(tail -n 40 "$1")"; }
+equal() { [[ $1 == "$2" ]] || fail "expected \"$2\", got \"$1\""; }
+check() { "$@" || fail "not true: $*"; }
+# holds FILE EXPRESSION: in jq's language.
+holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(cat "$1")"; }
+same_weights() { check cmp "$1/model.safetensors" "$2/model.safetensors"; }
+
+eventually() {
+    local deadline=$((SECONDS + 120))
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || fail "never became true: $*"
+        sleep 0.01
+    done
+}
+
+# Gone, or a zombie that nobody has reaped yet.
+is_gone() { [[ ! -e /proc/$1 ]] || grep -qs '^State:.*Z' "/proc/$1/status"; }
+
+write_cell() {
+    echo '{"-1": [[0, "tanh"]], "-2": [[0, "tanh"]], "0": [[1, "ReLU"], [2, "sigmoid"]],
+           "1": [[3, "avg"]], "2": [[3, "avg"]], "3": [[4, "h[t]"]]}' >"$1"
+}
+
+make_project() {
+    cp -r "$PROJECT"/train_local_*.sh "$PROJECT/scripts" "$PROJECT/.gitignore" .
+    printf '# Training log\n' >training_log.md
+    mkdir -p runlogs data/tiny
+    awk 'BEGIN { for (i = 1; i <= 3000; i++) printf "w%d%s", (i * i + int(i / 7)) % 23, i % 9 ? " " : "\n" }' >data/tiny/train.txt
+    head -n 30 data/tiny/train.txt >data/tiny/valid.txt
+    tail -n 30 data/tiny/train.txt >data/tiny/test.txt
+    write_cell cell.json
+    printf '%s\n' 'model: enas' 'dataset: tiny' 'num_epochs: 2' 'shared_hid: 8' 'shared_embed: 8' \
+        'num_blocks: 3' 'controller_hid: 8' 'shared_max_step: 6' 'controller_max_step: 4' \
+        'derive_num_sample: 3' 'batch_size: 4' 'sequence_length: 6' 'optimizer: adam' \
+        'learning_rate: 0.01' 'threads: 1' >config.yaml
+}
+
+# The processes that this test started: only they work in its folder and carry its mark.
+own_processes() {
+    local file
+    grep -lsxzF "TRELLIS_TEST_MARK=$scratch" /proc/[0-9]*/environ | while read -r file; do
+        file=${file%/environ}
+        [[ $(readlink "$file/exe") != "$BUILD"/* ]] || echo "${file#/proc/}"
+    done
+}
+
+run_tests() {
+    local name status failures=0 pid
+    for name in $(compgen -A function test_); do
+        [[ $name == *"${TEST-}"* ]] || continue
+        echo "[ RUN ] $name"
+        scratch=$(readlink -f "$(mktemp -d)")
+        mkdir "$scratch/my project"
+        (
+            set -eu
+            export TRELLIS_TEST_MARK=$scratch
+            cd "$scratch/my project"
+            make_project
+            "$name"
+        ) >"$scratch/output" 2>&1
+        status=$?
+        while pid=$(own_processes) && [[ -n $pid ]]; do
+            # shellcheck disable=SC2086
+            kill -KILL $pid 2>/dev/null
+        done
+        case $status in
+        0) echo "[ OK ] $name" ;;
+        "$SKIPPED") echo "[ SKIP ] $name: $(<"$scratch/reason")" ;;
+        *) echo "[ FAILED ] $name: $(<"$scratch/output")" && failures=$((failures + 1)) ;;
+        esac
+        [[ ! -e $scratch/notes ]] || cat "$scratch/notes"
+        rm -rf "$scratch"
+    done
+    return $((failures > 0))
+}

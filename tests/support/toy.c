@@ -1,0 +1,86 @@
+#include "tests/support/toy.h"
+
+#include <math.h>
+
+enum { SIDE = 4, PIXELS = SIDE * SIDE };
+
+typedef struct {
+    int width;
+    bool poisoned;
+    Linear hidden, head;
+} Toy;
+
+static const Option options[] = {
+    NN_INT(Toy, width, 16, "hidden units", .min = 1),
+    NN_BOOL(Toy, poisoned, false, "make the loss NaN"),
+    {0},
+};
+
+static void build(void *self, Builder *b, const DataSpec *data)
+{
+    Toy *m = self;
+    m->hidden = nn_new_linear(b, "hidden", (int)nn_shape_count(data->input), m->width);
+    m->head = nn_new_linear(b, "head", m->width, data->classes);
+}
+
+static Output forward(const void *self, const Batch *batch)
+{
+    const Toy *m = self;
+    Tensor x = nn_reshape(batch->input, NN_SHAPE(nn_dim(batch->input, 0), PIXELS));
+    x = nn_relu(nn_linear(m->poisoned ? nn_scale(x, NAN) : x, m->hidden));
+    nn_log("activations", x);
+    nn_log("mean_activation", nn_mean(x));
+    return nn_classify(x, m->head, batch->target);
+}
+
+static bool open_halves(void *self, const DataSource *source, DataSpec *spec)
+{
+    (void)self, (void)source;
+    spec->input = NN_SHAPE(SIDE, SIDE, 1);
+    spec->target_type = NN_I32;
+    nn_add_name(&spec->class_names, "top", 3);
+    nn_add_name(&spec->class_names, "bottom", 6);
+    spec->count[NN_TRAIN_SPLIT] = 512;
+    spec->count[NN_VALID_SPLIT] = spec->count[NN_TEST_SPLIT] = 101;
+    return true;
+}
+
+static bool read_half(const void *self, Split split, int64_t index, Rng *rng, Example example)
+{
+    (void)self, (void)rng;
+    Rng fixed = {.key = nn_mix(split, (uint64_t)index)};
+    int32_t half = *(int32_t *)example.target = (int32_t)nn_random_below(&fixed, 2);
+    for (int i = 0; i < PIXELS; i++)
+        ((float *)example.input)[i] =
+            (float)(nn_random_unit(&fixed) + (i / (PIXELS / 2) == half ? 0.3 : 0));
+    return true;
+}
+
+/* A digit for each pixel. */
+static bool parse_half(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                       Buffer *input)
+{
+    (void)self, (void)spec;
+    for (size_t i = 0; i < size; i++)
+        nn_append(input, &(float){(float)(bytes[i] - '0') / 9}, sizeof(float));
+    return true;
+}
+
+static const BaseModel toy_model = {
+    .info = {.size = sizeof(Toy),
+             .options = options,
+             .defaults = (const Default[]){{"dataloader", "halves"}, {0}}},
+    .build = build,
+    .forward = forward,
+};
+
+static const BaseModel other_model = {
+    .info = {.size = sizeof(Toy), .options = options}, .build = build, .forward = forward};
+
+static const BaseDataLoader halves_dataloader = {
+    .open = open_halves, .read = read_half, .parse = parse_half};
+
+const Registry toy_registry = {
+    (const NamedModel[]){{"toy", &toy_model}, {"other", &other_model}, {0}},
+    (const NamedLoader[]){{"halves", &halves_dataloader}, {0}},
+};

@@ -1,0 +1,283 @@
+/* The faults that users of other ENAS programs met, and the model's options. */
+#include "models/enas/derive.h"
+#include "models/enas/gate_kernels.h"
+#include "tests/support/support.h"
+
+#define SMALL                                                                                         \
+    "--model enas --shared_hid 8 --shared_embed 8 --controller_hid 16 --num_blocks 4 --batch_size 6 " \
+    "--sequence_length 5 --dataloader random_tokens --vocabulary_size 23 --token_count 1009 "
+#define SINGLE SMALL "--mode single --dag_path cell.json "
+#define NO_DROPOUT "--shared_dropout 0 --shared_dropoute 0 --shared_dropouti 0 --shared_wdrop 0 "
+
+static const Cell CELL = {4, {-1, 0, 0, 1}, {ENAS_IDENTITY, ENAS_TANH, ENAS_SIGMOID, ENAS_RELU}};
+
+static void fill_weight(Tensor weight, float (*value)(int64_t))
+{
+    float *values = nn_alloc((size_t)nn_count(weight), sizeof *values);
+    for (int64_t i = 0; i < nn_count(weight); i++)
+        values[i] = value(i);
+    set_weight(weight, values);
+    free(values);
+}
+
+static float zero(int64_t i)
+{
+    return (float)(0 * i);
+}
+
+static float wavy(int64_t i)
+{
+    return sinf((float)(i * i));
+}
+
+static float huge(int64_t i)
+{
+    return 1e30F * wavy(i);
+}
+
+static void open_retrain(Session *s, const char *flags)
+{
+    cell_write("cell.json", &CELL);
+    assert_ok(open_session(s, SINGLE "%s", flags));
+    const Network *network = &s->experiment.network;
+    for (int64_t i = 0; i < network->weights.count; i++)
+        fill_weight(network->weights.items[i].tensor, wavy);
+}
+
+/* Of the first training batch. */
+static Output first_batch(Session *s)
+{
+    Stream *stream = &s->run.streams.items[0]->stream;
+    stream->position = 0;
+    Batch batch = nn_next_batch(stream);
+    return nn_forward(&s->run, &batch);
+}
+
+static float loss_in(Session *s, PassMode mode)
+{
+    Pass pass = nn_begin_pass(mode);
+    float loss = nn_value(first_batch(s).loss);
+    nn_end_pass(pass);
+    return loss;
+}
+
+TEST(retraining_keeps_each_kind_of_dropout)
+{
+    static const char *const kinds[] = {"dropout", "dropoute", "dropouti", "wdrop"};
+    for (int i = 0; i < NN_COUNT(kinds); i++) {
+        Session s;
+        open_retrain(&s, nn_path(NO_DROPOUT "--shared_%s 0.5", kinds[i]).text);
+        float trained = loss_in(&s, NN_TRAIN), evaluated = loss_in(&s, NN_EVALUATE);
+        assert_true(isfinite(trained) && trained != loss_in(&s, NN_TRAIN));
+        assert_true(evaluated == loss_in(&s, NN_EVALUATE));
+        close_session(&s);
+    }
+}
+
+TEST(each_penalty_counts_in_training_only)
+{
+    static const char *const kinds[] = {"activation", "temporal_activation", "norm_stabilizer"};
+    for (int i = 0; i < NN_COUNT(kinds); i++) {
+        float penalties[2];
+        for (int amount = 1; amount <= 2; amount++) {
+            Session s;
+            open_retrain(&s, nn_path("--%s_regularization --%s_regularization_amount %d", kinds[i],
+                                     kinds[i], amount)
+                                 .text);
+            Pass pass = nn_begin_pass(NN_EVALUATE);
+            assert_true(nn_is_none(first_batch(&s).penalty));
+            nn_end_pass(pass);
+            pass = nn_begin_pass(NN_TRAIN);
+            penalties[amount - 1] = nn_value(first_batch(&s).penalty);
+            nn_end_pass(pass);
+            assert_ok(nn_run_step(&s.run));
+            close_session(&s);
+        }
+        assert_true(penalties[0] > 0);
+        assert_near(penalties[1], 2 * penalties[0], 1e-5 * penalties[0]);
+    }
+}
+
+TEST(the_position_carries_on_across_epochs_and_phases_follow_the_step)
+{
+    Session s;
+    assert_ok(open_session(
+        &s, SMALL
+        "--shared_max_step 3 --controller_max_step 2 --shared_initial_step 1 --shared_num_sample 2"));
+    static const int64_t weight_steps[] = {1, 2, 3, 4, 4, 4, 5, 6, 7, 7, 7, 8};
+    for (int i = 0; i < NN_COUNT(weight_steps); i++) {
+        assert_ok(nn_run_step(&s.run));
+        assert_int_equal(s.run.streams.items[0]->stream.position, weight_steps[i]);
+        assert_int_equal(s.run.streams.items[1]->stream.position, i + 1 - weight_steps[i]);
+        assert_int_equal(nn_ends_epoch(&s.run, i + 1), i == 5 || i == 10);
+    }
+    close_session(&s);
+}
+
+TEST(candidates_are_ranked_on_the_same_batches_without_dropout)
+{
+    Session s;
+    assert_ok(open_session(&s, SMALL));
+    Enas *m = nn_model(&s.run);
+    fill_weight(m->embedding, wavy);
+    Pass pass = nn_begin_pass(NN_TRAIN);
+    Ranking ranking = enas_rank_cells(&s.run, 30, 3);
+    assert_int_equal(ranking.count, RANKED_CELLS);
+    assert_true(ranking.losses[0] < ranking.losses[RANKED_CELLS - 1]);
+    for (int i = 0; i < ranking.count; i++) {
+        m->cell = ranking.cells[i];
+        Evaluation alone = nn_evaluate(&s.run, NN_VALID_SPLIT, 6, 3);
+        assert_true(alone.loss == ranking.losses[i] && alone.examples == 3 * 6 * 5);
+        assert_true(i == 0 || ranking.losses[i - 1] <= ranking.losses[i]);
+    }
+    nn_end_pass(pass);
+    close_session(&s);
+}
+
+TEST(a_retrain_has_only_its_own_edges)
+{
+    Session s;
+    open_retrain(&s, "--num_blocks 12");
+    assert_int_equal(nn_parameter_count(&s.experiment.network),
+                     23 * 8 + 23 + 16 + (2 + 3) * 16 * 8);
+    close_session(&s);
+    open_retrain(&s, "--tie_weights false --shared_embed 5");
+    assert_int_equal(nn_parameter_count(&s.experiment.network),
+                     23 * (5 + 8 + 1) + 16 * (5 + 1) + 4 * 16 * 8);
+    assert_ok(nn_run_step(&s.run));
+    close_session(&s);
+}
+
+TEST(a_uniform_model_scores_its_vocabulary_and_every_token_counts_once)
+{
+    static const int shapes[][2] = {{1, 35}, {7, 3}, {64, 35}, {64, 1}, {1009, 2}, {2000, 35}};
+    for (int i = 0; i < NN_COUNT(shapes); i++) {
+        Session s;
+        open_retrain(&s, nn_path("--sequence_length %d", shapes[i][1]).text);
+        const Enas *m = nn_model(&s.run);
+        fill_weight(m->embedding, zero);
+        /* With only a bias, the loss is a sum over the targets, whatever their order. */
+        double expected = 0, total = 0;
+        for (int word = 0; word < 23; word++)
+            total += exp((double)wavy(word));
+        for (int64_t index = 0; index < 1009; index++) {
+            int32_t input, target;
+            s.experiment.loader->loader->read(s.experiment.loader_state, NN_TEST_SPLIT, index,
+                                              &(Rng){0}, (Example){&input, &target});
+            expected += (log(total) - wavy(target)) / 1009;
+        }
+        Evaluation result = nn_evaluate(&s.run, NN_TEST_SPLIT, shapes[i][0], 0);
+        assert_int_equal(result.examples, 1009);
+        assert_near(result.loss, expected, 5e-6);
+        fill_weight(m->output.bias, zero);
+        result = nn_evaluate(&s.run, NN_TEST_SPLIT, shapes[i][0], 0);
+        assert_near(exp(result.loss), 23, 1e-4);
+        assert_true(result.accuracy < 0.1); /* a tie is no hit */
+        close_session(&s);
+    }
+}
+
+static double tanh_share(const Cell *cells, int count)
+{
+    double share = 0;
+    for (int i = 0; i < count; i++)
+        for (int node = 0; node < cells[i].nodes; node++)
+            share += (double)(cells[i].activation[node] == ENAS_TANH) / cells[i].nodes / count;
+    return share;
+}
+
+TEST(a_controller_rewarded_for_tanh_picks_it_nearly_as_often_as_it_can)
+{
+    for (EntropyMode mode = ENTROPY_IN_REWARD; mode <= ENTROPY_AS_REGULARIZER; mode++) {
+        Session s;
+        assert_ok(open_session(&s, SMALL "--controller_lr 0.03"));
+        const Controller *controller = &((Enas *)nn_model(&s.run))->controller;
+        Reinforce rule = {mode, 1e-4F, mode == ENTROPY_IN_REWARD ? 1 : 0.5F,
+                          .baseline_decay = 0.95F};
+        static Cell cells[500];
+        for (int step = 0; step <= 300; step++) {
+            Pass pass = nn_begin_pass(NN_TRAIN);
+            if (step % 300 == 0) {
+                controller_sample(controller, NN_COUNT(cells), cells);
+                double cap = exp(2.5) / (exp(2.5) + 3 * exp(-2.5));
+                assert_near(tanh_share(cells, NN_COUNT(cells)), step ? cap : 0.25, 0.04);
+            }
+            Proposal proposal = controller_sample(controller, 1, cells);
+            nn_backward(controller_loss(controller, &rule, &proposal, tanh_share(cells, 1)));
+            assert_ok(nn_update(&s.run, &s.run.optimizers.items[0]->optimizer));
+            nn_end_pass(pass);
+        }
+        close_session(&s);
+    }
+}
+
+TEST(a_diverged_cell_earns_nothing_and_leaves_no_trace)
+{
+    Session s;
+    assert_ok(open_session(
+        &s, SMALL "--shared_rnn_activations identity --shared_max_step 1 --controller_max_step 1"));
+    Enas *m = nn_model(&s.run);
+    fill_weight(m->input.bias, huge);
+    fill_weight(m->edges[0][1], huge);
+    float *before = read_values(m->embedding);
+    assert_ok(nn_run_step(&s.run) && nn_run_step(&s.run));
+    float *after = read_values(m->embedding);
+    assert_memory_equal(before, after, sizeof(float) * 23 * 8);
+    assert_int_equal(s.run.state.skipped_updates, 1);
+    assert_near(nn_metric(&s.run.state.pending, "reward"), 0, 0);
+
+    fill_weight(m->input.bias, wavy);
+    fill_weight(m->edges[0][1], wavy);
+    assert_ok(nn_run_step(&s.run) && nn_run_step(&s.run) &&
+              nn_run_evaluation(&s.run, NN_VALID_SPLIT));
+    assert_int_equal(s.run.state.skipped_updates, 1);
+    assert_true(nn_metric(&s.run.state.pending, "reward") > 1);
+    assert_near(nn_metric(&s.run.evaluation, "diverged_cells"), 2, 0);
+    free(before);
+    free(after);
+    close_session(&s);
+}
+
+TEST(warm_steps_take_no_more_memory)
+{
+    Session s;
+    assert_ok(
+        open_session(&s, SMALL "--shared_max_step 5 --controller_max_step 5 --num_blocks 12"));
+    size_t reserved = 0;
+    for (int step = 0; step < 40; step++) {
+        assert_ok(nn_run_step(&s.run));
+        assert_true(step < 10 || nn_graph()->pool.reserved == reserved);
+        assert_int_equal(nn_graph()->temporaries.count, 0);
+        reserved = nn_graph()->pool.reserved;
+    }
+    close_session(&s);
+}
+
+TEST(impossible_options_are_refused)
+{
+    static const char *const mistakes[][2] = {
+        {"--network_type cnn", "only rnn"},
+        {"--shared_embed 9", "tie_weights"},
+        {"--mode single", "dag_path"},
+        {"--mode test", "--load_path"},
+        {"--shared_rnn_activations gelu", "gelu"},
+        {"--nesterov", "momentum"},
+        {"--shared_dropout 1", "below 1"},
+        {"--num_gpu 4", "--num_gpu"},
+    };
+    for (int i = 0; i < NN_COUNT(mistakes); i++) {
+        Session s;
+        assert_false(open_session(&s, SMALL "%s", mistakes[i][0]));
+        assert_error(NN_BAD_INPUT, mistakes[i][1]);
+        close_session(&s);
+    }
+}
+
+RUN_TESTS(CASE(retraining_keeps_each_kind_of_dropout), CASE(each_penalty_counts_in_training_only),
+          CASE(the_position_carries_on_across_epochs_and_phases_follow_the_step),
+          CASE(candidates_are_ranked_on_the_same_batches_without_dropout),
+          CASE(a_retrain_has_only_its_own_edges),
+          CASE(a_uniform_model_scores_its_vocabulary_and_every_token_counts_once),
+          CASE(a_controller_rewarded_for_tanh_picks_it_nearly_as_often_as_it_can),
+          CASE(a_diverged_cell_earns_nothing_and_leaves_no_trace),
+          CASE(warm_steps_take_no_more_memory), CASE(impossible_options_are_refused))

@@ -1,0 +1,177 @@
+/* Each op case: its value against the reference, and its gradient against finite differences of
+ * the reference. On the CPU, once for each route that a product can take. */
+#include "base/device/cpu/cpu.h"
+#include "base/device/cpu/vector.h"
+#include "tests/support/op_cases.h"
+#include "tests/support/support.h"
+
+typedef struct {
+    Operands operands;
+    int inputs;
+    double *values[MAX_CASE_INPUTS];
+    Tensor tensors[MAX_CASE_INPUTS];
+    int32_t *ids;
+    int64_t outputs;
+    float *mix; /* the loss is the outputs' sum, weighted by these */
+    Rng rng;
+} Trial;
+
+static float *random_floats(Rng *rng, int64_t count)
+{
+    float *values = nn_alloc((size_t)count, sizeof *values);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (float)(2 * nn_random_unit(rng) - 1);
+    return values;
+}
+
+static void make_inputs(Trial *t, const OpCase *c)
+{
+    for (; t->inputs < MAX_CASE_INPUTS && c->inputs[t->inputs].rank; t->inputs++) {
+        int64_t count = nn_shape_count(c->inputs[t->inputs]);
+        float *values = random_floats(&t->rng, count);
+        double *exact = t->values[t->inputs] = nn_alloc((size_t)count, sizeof *exact);
+        for (int64_t i = 0; i < count; i++)
+            exact[i] = values[i];
+        t->operands.in[t->inputs] = t->operands.frozen[t->inputs] = exact;
+        t->tensors[t->inputs] = test_weight(c->inputs[t->inputs], values);
+        free(values);
+    }
+    t->operands.ids = t->ids = nn_alloc((size_t)nn_shape_count(c->ids), sizeof *t->ids);
+    for (int64_t i = 1; c->ids.rank && i < nn_shape_count(c->ids); i++)
+        t->ids[i] = i % 7 == 2 ? -1 : (int32_t)nn_random_below(&t->rng, c->id_limit);
+    nn_restart_random(0, 0);
+    t->operands.key = nn_random_key("case");
+}
+
+static Tensor run_case(const Trial *t)
+{
+    const OpCase *c = t->operands.of;
+    nn_restart_random(0, 0);
+    return c->run(t->tensors, c->ids.rank ? nn_ids(c->ids, t->ids) : NN_NONE);
+}
+
+static void check_value(const Trial *t, Tensor result)
+{
+    float *actual = read_values(result);
+    double *expected = nn_alloc((size_t)t->outputs, sizeof *expected), largest = 1e-3;
+    t->operands.of->reference(&t->operands, expected);
+    for (int64_t i = 0; i < t->outputs; i++)
+        largest = fmax(largest, fabs(expected[i]));
+    for (int64_t i = 0; i < t->outputs; i++)
+        assert_near(actual[i], expected[i], 2e-5 * largest);
+    free(actual);
+    free(expected);
+}
+
+static double nudged_loss(const Trial *t, int input, const float *direction, double step)
+{
+    int64_t count = nn_count(t->tensors[input]);
+    double *moved = nn_alloc((size_t)count, sizeof *moved),
+           *out = nn_alloc((size_t)t->outputs, sizeof *out);
+    for (int64_t i = 0; i < count; i++)
+        moved[i] = t->values[input][i] + step * direction[i];
+    Operands operands = t->operands;
+    operands.in[input] = moved;
+    operands.of->reference(&operands, out);
+    double loss = 0;
+    for (int64_t i = 0; i < t->outputs; i++)
+        loss += out[i] * t->mix[i];
+    free(moved);
+    free(out);
+    return loss;
+}
+
+/* Along a random direction, then along the last element alone, where edges go wrong. */
+static void check_gradient(Trial *t, int input, double passes)
+{
+    const double step = 1e-7;
+    int64_t count = nn_count(t->tensors[input]);
+    float *gradient = read_gradient(t->tensors[input]), *direction = random_floats(&t->rng, count);
+    for (int round = 0; round < 2; round++) {
+        double slope = 0, squares = 0, all_squares = 0;
+        for (int64_t i = 0; i < count; i++) {
+            double term = gradient[i] / passes * direction[i];
+            slope += term;
+            squares += term * term;
+            all_squares += pow(gradient[i] / passes, 2);
+        }
+        double expected =
+            (nudged_loss(t, input, direction, step) - nudged_loss(t, input, direction, -step)) /
+            (2 * step);
+        assert_near(slope, expected,
+                    3e-4 * (sqrt(squares) + sqrt(all_squares / (double)count)) + 2e-6);
+        memset(direction, 0, sizeof *direction * (size_t)count);
+        direction[count - 1] = 1;
+    }
+    free(gradient);
+    free(direction);
+}
+
+static void check_case(const OpCase *c, int blas_lanes)
+{
+    Device *device = open_test_graph();
+    if (testing_cpu())
+        ((Cpu *)device)->blas_lanes = blas_lanes;
+    Trial t = {.operands.of = c, .rng.key = 7};
+    make_inputs(&t, c);
+
+    Pass pass = nn_begin_pass(NN_DROPOUT);
+    Tensor result = run_case(&t);
+    t.outputs = nn_count(result);
+    t.mix = random_floats(&t.rng, t.outputs);
+    check_value(&t, result);
+    nn_end_pass(pass);
+
+    /* Twice: the first pass stores gradients and the second adds to them. */
+    for (int i = 0; i < 2; i++) {
+        pass = nn_begin_pass(NN_TRAIN);
+        result = run_case(&t);
+        if (i == 0)
+            check_value(&t, result);
+        nn_backward(nn_sum(nn_mul(result, nn_floats(nn_shape(result), t.mix))));
+        nn_end_pass(pass);
+    }
+    assert_ok(true);
+    for (int i = 0; i < t.inputs; i++)
+        check_gradient(&t, i, 2);
+    for (int i = 0; i < t.inputs; i++) {
+        nn_drop_weight_grad(t.tensors[i]);
+        nn_weight_changed(t.tensors[i]);
+        free(t.values[i]);
+    }
+    assert_int_equal(nn_graph()->pool.used, 0);
+    free(t.ids);
+    free(t.mix);
+    close_test_graph();
+}
+
+static void test_case(void **state)
+{
+    const OpCase *c = *state;
+    bool multiplies = c->inputs[1].rank == 2 && !nn_same_shape(c->inputs[0], c->inputs[1]);
+    nn_clear_error();
+    check_case(c, 0);
+    if (testing_cpu() && multiplies) {
+        check_case(c, LANES);
+        check_case(c, 2 * LANES);
+    }
+}
+
+/* An argument picks cases by a glob on their names. */
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    struct CMUnitTest *tests = nn_alloc((size_t)op_case_count, sizeof *tests);
+    TextList names = {0};
+    for (int i = 0; i < op_case_count; i++) {
+        NN_PUSH(names,
+                nn_format("%s %s", op_cases[i].name, nn_shape_text(op_cases[i].inputs[0]).text));
+        tests[i] =
+            (struct CMUnitTest){names.items[i], test_case, .initial_state = (void *)&op_cases[i]};
+    }
+    int failures = _cmocka_run_group_tests("ops", tests, (size_t)op_case_count, NULL, NULL);
+    nn_list_free(&names);
+    free(tests);
+    return failures;
+}

@@ -1,0 +1,113 @@
+/* Optimisers against their textbook formulas, and the schedules. */
+#include "tests/support/support.h"
+
+enum { SIZE = 8209 }; /* past one partial sum of the norm */
+
+typedef struct {
+    double weight[SIZE], first[SIZE], second[SIZE];
+    int updates;
+} Textbook;
+
+/* The gradient is the weight itself. */
+static void textbook_step(Textbook *t, const OptimizerSettings *s)
+{
+    double norm = 0, rate = s->schedule.rate;
+    for (int i = 0; i < SIZE; i++)
+        norm += t->weight[i] * t->weight[i];
+    double clip = s->max_norm > 0 ? fmin(1, s->max_norm / sqrt(norm)) : 1;
+    t->updates++;
+    for (int i = 0; i < SIZE; i++) {
+        double g = t->weight[i] * clip + (s->kind == NN_ADAMW ? 0 : s->weight_decay * t->weight[i]);
+        if (s->kind == NN_SGD) {
+            t->first[i] = s->momentum * t->first[i] + g;
+            t->weight[i] -= rate * (s->nesterov ? g + s->momentum * t->first[i] : t->first[i]);
+            continue;
+        }
+        t->first[i] = 0.9 * t->first[i] + 0.1 * g;
+        t->second[i] = 0.999 * t->second[i] + 0.001 * g * g;
+        t->weight[i] *= s->kind == NN_ADAMW ? 1 - rate * s->weight_decay : 1;
+        t->weight[i] -= rate * t->first[i] / (1 - pow(0.9, t->updates)) /
+                        (sqrt(t->second[i] / (1 - pow(0.999, t->updates))) + 1e-8);
+    }
+}
+
+static void add_gradient(Tensor weight, float scale)
+{
+    Pass pass = nn_begin_pass(NN_TRAIN);
+    nn_backward(nn_scale(nn_sum(nn_square(weight)), scale / 2));
+    nn_end_pass(pass);
+}
+
+static void check_optimizer(OptimizerSettings settings)
+{
+    open_test_graph();
+    Textbook *t = nn_alloc(1, sizeof *t);
+    float start[SIZE];
+    for (int i = 0; i < SIZE; i++)
+        t->weight[i] = start[i] = 1 + sinf((float)i) / 2;
+    Tensor weight = test_weight(NN_SHAPE(SIZE), start), idle = test_weight(NN_SHAPE(SIZE), start);
+    Optimizer optimizer = {.settings = settings};
+    nn_optimize_weight(&optimizer, (Weight){"w", .tensor = weight});
+    nn_optimize_weight(&optimizer, (Weight){"idle", .tensor = idle});
+    for (int step = 0; step < 5; step++) {
+        add_gradient(weight, 1);
+        assert_ok(nn_apply_gradients(&optimizer, 0, 0, true));
+        textbook_step(t, &settings);
+        add_gradient(weight, step % 2 ? NAN : INFINITY); /* must leave no trace */
+        assert_false(nn_apply_gradients(&optimizer, 0, 0, true));
+    }
+    float *actual = read_values(weight), *untouched = read_values(idle);
+    for (int i = 0; i < SIZE; i++)
+        assert_near(actual[i], t->weight[i], 1e-5);
+    assert_memory_equal(untouched, start, sizeof start);
+    assert_int_equal(optimizer.weights.items[0].updates, 5);
+    assert_int_equal(optimizer.weights.items[1].updates, 0);
+    free(actual);
+    free(untouched);
+    free(t);
+    nn_free_optimizer(&optimizer);
+    close_test_graph();
+}
+
+TEST(sgd_plain_with_momentum_and_nesterov)
+{
+    OptimizerSettings settings = nn_plain_optimizer(NN_SGD, 0.1);
+    check_optimizer(settings);
+    settings.momentum = 0.8F;
+    settings.weight_decay = 0.01F;
+    check_optimizer(settings);
+    settings.nesterov = true;
+    settings.max_norm = 20;
+    check_optimizer(settings);
+}
+
+TEST(adam_and_adamw)
+{
+    for (OptimizerKind kind = NN_ADAM; kind <= NN_ADAMW; kind++) {
+        OptimizerSettings settings = nn_plain_optimizer(kind, 0.01);
+        settings.weight_decay = 0.3F;
+        settings.max_norm = 20;
+        check_optimizer(settings);
+    }
+}
+
+TEST(schedules)
+{
+    Schedule s = {NN_SCHEDULE_CONSTANT, .rate = 8,        .warmup_updates = 4,
+                  .decay = 0.5,         .decay_after = 2, .decay_every = 3};
+    assert_near(nn_scheduled_rate(&s, (Progress){0, 0, 0}), 2, 0);
+    assert_near(nn_scheduled_rate(&s, (Progress){3, 9, 0.9}), 8, 0);
+    s.kind = NN_SCHEDULE_STEP;
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 2, 0}), 8, 0);
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 6, 0}), 2, 0);
+    s.kind = NN_SCHEDULE_EXPONENTIAL;
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 1, 0}), 8, 0);
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 3, 0}), 2, 0);
+    s.min_rate = 2;
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 30, 0}), 2, 0);
+    s.kind = NN_SCHEDULE_COSINE;
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 0, 0.5}), 5, 1e-12);
+    assert_near(nn_scheduled_rate(&s, (Progress){9, 0, 1}), 2, 1e-12);
+}
+
+RUN_TESTS(CASE(sgd_plain_with_momentum_and_nesterov), CASE(adam_and_adamw), CASE(schedules))
