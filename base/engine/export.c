@@ -194,7 +194,8 @@ static bool read_class_names(const char *directory, int64_t count, Names *names)
 {
     Path path = nn_path("%s/" CLASSES_FILE, directory);
     cJSON *list = nn_read_json(path.text);
-    for (const cJSON *item = list ? list->child : NULL; cJSON_IsString(item); item = item->next)
+    for (const cJSON *item = list ? list->child : NULL; item && item->valuestring;
+         item = item->next)
         nn_add_name(names, item->valuestring, strlen(item->valuestring));
     cJSON_Delete(list);
     return names->list.count == count ||

@@ -44,7 +44,7 @@ static void learn_vocabulary(Passage text, int min_count, Names *vocabulary)
     NN_ARRAY(int64_t) counts = {0};
     for (Passage word; next_word(&text, &word);) {
         int32_t id = nn_add_name(&seen, word.start, word.size);
-        if (id == counts.count)
+        if (!counts.items || id == counts.count)
             NN_PUSH(counts, 0);
         counts.items[id]++;
     }

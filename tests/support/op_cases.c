@@ -101,7 +101,7 @@ REFERENCE(sums)
 static Tensor run_windows(const Tensor *in, Tensor ids)
 {
     (void)ids;
-    Tensor parts[64];
+    Tensor parts[64] = {{0}};
     int count = nn_dim(in[0], 0) - 1;
     for (int i = 0; i < count; i++)
         parts[i] = nn_rows(in[0], i, 2);

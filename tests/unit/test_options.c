@@ -93,8 +93,7 @@ TEST(numbers_and_booleans_as_people_type_them)
 TEST(ordinary_files_read_as_clean_ones)
 {
     static const char *const files[] = {
-        "\xEF\xBB\xBF"
-        "count: 7\n",
+        "\357\273\277count: 7\n",
         "# note\r\n\r\ncount: 7  # why\r\n",
         "---\ncount: 7   ",
         "count: 7\n...\n",

@@ -31,6 +31,12 @@ static const Option options[] = {
     {0},
 };
 
+static const char *environment_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value ? value : otherwise;
+}
+
 static bool is_project(const char *directory)
 {
     return strcmp(nn_path("%s/", directory).text, nn_absolute_path("").text) == 0;
@@ -195,7 +201,7 @@ static int start(const Launch *launch, const char *caller)
 
 static int launch_run(Launch *launch, Invocation *call)
 {
-    const char *caller = getenv("TRELLIS_CALLER") ? getenv("TRELLIS_CALLER") : ".";
+    const char *caller = environment_or("TRELLIS_CALLER", ".");
     if (!is_project(caller))
         nn_rebase_paths(&call->flags, call->registry, caller);
     if (!choose_device(launch, &call->flags) || !rehearse(launch, call, caller))
@@ -217,7 +223,7 @@ static int launch_run(Launch *launch, Invocation *call)
 
 int nn_launch_command(Invocation *call)
 {
-    Launch launch = {.process = getenv("TRELLIS_PROCESS") ? getenv("TRELLIS_PROCESS") : "cpu"};
+    Launch launch = {.process = environment_or("TRELLIS_PROCESS", "cpu")};
     call->usage = strcmp(launch.process, "cpu") == 0
                       ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
                       : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";

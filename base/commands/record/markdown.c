@@ -24,13 +24,13 @@ static void append_inline(Buffer *out, const char *text, size_t size)
 {
     size_t literal_until = 0;
     for (size_t at = 0, length; at < size; at += NN_MAX(length, 1)) {
-        char next = at + 1 < size ? text[at + 1] : ' ';
+        int next = at + 1 < size ? (unsigned char)text[at + 1] : ' ';
         if (at >= literal_until) {
             if (text[at] == '`')
                 literal_until =
                     at + NN_MAX(code_span(text + at, size - at), strspn(text + at, "`"));
-            bool is_tag = text[at] == '<' && (isalpha((unsigned char)next) || strchr("/!?", next));
-            if (is_tag || (text[at] == '\\' && ispunct((unsigned char)next)))
+            bool is_tag = text[at] == '<' && (isalpha(next) || strchr("/!?", next));
+            if (is_tag || (text[at] == '\\' && ispunct(next)))
                 nn_appendf(out, "\\");
         }
         length = (size_t)nn_utf8_length(text + at, size - at);

@@ -57,7 +57,7 @@ void nn_append_result(Buffer *out, const Job *job)
         nn_appendf(out, "- Best: %s %.6g, in epoch %ld\n", nn_json_text(best, "metric", ""),
                    nn_json_number(best, "value"), (long)nn_json_whole(best, "epoch"));
     const cJSON *warnings = nn_json_get(job->summary, "warnings");
-    for (warning = warnings ? warnings->child : NULL; cJSON_IsString(warning);
+    for (warning = warnings ? warnings->child : NULL; warning && warning->valuestring;
          warning = warning->next) {
         nn_appendf(out, "- Warning: ");
         nn_append_markdown_line(out, warning->valuestring);
