@@ -124,6 +124,8 @@ static void add_progress(cJSON *summary, const Run *run)
     cJSON_AddNumberToObject(summary, "started", run->started_at);
     cJSON_AddNumberToObject(summary, "updated", nn_wall_time());
     cJSON_AddNumberToObject(summary, "seconds", state->seconds + nn_seconds() - run->started);
+    cJSON_AddNumberToObject(summary, "overhead",
+                            1 - run->busy_seconds / (nn_seconds() - run->started));
     cJSON_AddNumberToObject(summary, "steps_per_second", steps_per_second(run));
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/core/clock.h"
 #include "base/engine/run.h"
 #include "base/formats/events.h"
 
@@ -119,9 +120,11 @@ void nn_log_drawing(const char *name, const Drawing *drawing)
     Run *run = taker(name, true);
     if (!run)
         return;
+    double start = nn_seconds();
     Image image = nn_rasterize(drawing);
     nn_append_image_event(&run->journal.events, step_of(run), name, image);
     free(image.pixels);
+    run->busy_seconds -= nn_seconds() - start;
 }
 
 void nn_log_text(const char *name, const char *text)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/core/clock.h"
 #include "base/engine/signals.h"
 
 enum { STEP_RANDOM = 1, EVALUATION_RANDOM, FINISH_RANDOM };
@@ -185,6 +186,7 @@ void nn_close_run(Run *run)
 static Pass begin_activity(Run *run, Activity activity, uint64_t purpose)
 {
     run->activity = activity;
+    run->busy_seconds -= nn_seconds();
     nn_list_free(&run->logged);
     nn_restart_random(purpose, (uint64_t)run->state.step);
     return nn_begin_pass(activity == NN_STEPPING ? NN_TRAIN : NN_EVALUATE);
@@ -194,6 +196,7 @@ static bool end_activity(Run *run, Pass pass)
 {
     nn_end_pass(pass);
     run->activity = NN_IDLE;
+    run->busy_seconds += nn_seconds();
     /* Gradients that no optimiser applied must not leak into the next step. */
     const Network *network = &run->experiment->network;
     for (int64_t i = 0; i < network->weights.count; i++)

@@ -57,6 +57,7 @@ struct Run {
     Journal journal;
     int lock;
     double started, started_at, saved_at, summarised_at, drawn_at;
+    double busy_seconds; /* in the trainer's slots, but for drawing pictures */
     int64_t first_step, saved_step;
 };
 
