@@ -187,6 +187,7 @@ test_show_and_compare() {
     check grep -q 'option learning_rate  *0.01  *0.02' <<<"$said"
     says "metric shared_valid_ppl"
     has outputs/compare.svg "$(job_named a)"
+    lacks outputs/compare.svg ">-0<"
     trellis runs compare a-enas last --json --output curves.svg >compare.json
     holds compare.json '.differing_options == ["learning_rate"] and .curves == "curves.svg" and .jobs[1].options.learning_rate == "0.02"'
     exits 2 trellis runs show enas

@@ -118,6 +118,23 @@ test_another_network_or_other_data_is_refused_by_name() {
     ok trellis train --job-dir j --num_epochs 3
 }
 
+# Stored by the first release. Never regenerate it: a new format gets a new folder.
+test_what_format_1_stored_still_opens() {
+    cp -r "$PROJECT"/tests/fixtures/format1/. .
+    for job in search retrain; do
+        trellis eval jobs/$job >scores.json 2>/dev/null
+        loss='(.valid_loss // .shared_valid_loss)'
+        holds scores.json "$loss - $(jq ".metrics | $loss" jobs/$job/summary.json) | fabs < 1e-4"
+        ok trellis train --job-dir jobs/$job --num_epochs 2
+        says Resuming
+        holds jobs/$job/summary.json ".metrics | $loss - $(jq .$job resumed_losses.json) | fabs < 1e-3"
+    done
+    ok trellis predict jobs/retrain/export/1 --text w1
+    ok trellis train --config jobs/search/config.yaml --mode single --dag_path jobs/search/best_dag.json
+    equal "$(grep -c '^## ' training_log.md) $(grep -c '^- Status: finished' training_log.md)" "2 4"
+    exits 1 grep '^<' <(diff "$PROJECT/tests/fixtures/format1/training_log.md" training_log.md)
+}
+
 test_a_second_process_on_a_job_is_refused() {
     "$TRELLIS" train --job-dir j --num_epochs 1e6 2>/dev/null &
     eventually has_logged j shared_valid_ppl

@@ -58,6 +58,18 @@ test_setup_installs_only_what_is_missing() {
     says "libcyaml-dev"
 }
 
+test_the_manuals_model_builds_trains_and_predicts_with_no_other_edit() {
+    copy_source obj flags
+    mkdir models/lstm
+    awk '/^```/ { inside = $0 == "```c"; next } inside' "$PROJECT/docs/extending.md" >models/lstm/model.c
+    ok make "$build/trellis" BUILD="$build"
+    TRELLIS=$PWD/$build/trellis
+    ok ./train_local_cpu.sh --wait --model lstm --dataset tiny --batch_size 4 --learning_rate 0.02 --job-dir j
+    holds j/summary.json '.metrics.test_ppl < 5'
+    ok trellis predict j --text w1
+    says continuation
+}
+
 test_a_folder_of_base_includes_only_those_before_it() {
     cd "$PROJECT" || return
     order=(core formats kernels device autograd ops layers optim data engine commands)

@@ -98,10 +98,7 @@ test_the_real_plugin_loads_and_explains_a_missing_gpu() {
 # plant FILE SED_SCRIPT CASES: rebuilds the plugin with a bug, and runs the op cases that match.
 plant() {
     emulate
-    cp -a "$PROJECT"/{Makefile,base,models,tests} .
-    build=${BUILD#"$PROJECT"/}
-    mkdir -p "$build"
-    cp -a "$BUILD"/{emulated,kernels} "$build"
+    copy_source emulated kernels
     sed -i "$2" "$1"
     exits 1 cmp "$1" "$PROJECT/$1"
     ok make -j2 BUILD="$build" "$build/tests/emulated_cuda.so"

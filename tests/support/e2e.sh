@@ -73,6 +73,16 @@ make_project() {
         'learning_rate: 0.01' 'threads: 1' >config.yaml
 }
 
+# copy_source PART...: the source, and those parts of the build, so that little needs compiling.
+# Leaves the build's relative path in $build.
+copy_source() {
+    cp -a "$PROJECT"/{Makefile,base,dataloaders,models,tests} .
+    build=build
+    [[ $BUILD != "$PROJECT"/* ]] || build=${BUILD#"$PROJECT"/}
+    mkdir -p "$build"
+    for part; do cp -a "$BUILD/$part" "$build"; done
+}
+
 # The processes that this test started: only they work in its folder and carry its mark.
 own_processes() {
     local file

@@ -77,7 +77,8 @@ static void draw_ticks(Drawing *drawing, Axis axis, Axis other, bool vertical)
         Point to = {vertical ? other.to : at, vertical ? at : other.to};
         nn_draw_line(drawing, from, to, 0xE1E4E8, 1);
         nn_draw_text(drawing, vertical ? (Point){from.x - 8, at} : (Point){at, from.y + 14},
-                     vertical ? NN_ALIGN_RIGHT : NN_ALIGN_CENTER, nn_path("%g", value).text);
+                     vertical ? NN_ALIGN_RIGHT : NN_ALIGN_CENTER,
+                     value == 0 ? "0" : nn_path("%g", value).text);
     }
 }
 

@@ -55,17 +55,18 @@ static void multiply(PanelProduct product, bool add)
     nn_multiply_panel(&product);
 }
 
-static void find_tops(const float *logits, const float *bias, int count, float *restrict tops)
+static void find_tops(const float *logits, const float *bias, int count, float *tops)
 {
-    for (int lane = 0; lane < PANEL; lane++)
-        tops[lane] = -INFINITY;
+    Vector largest[PANEL_VECTORS];
+    for (int j = 0; j < PANEL_VECTORS; j++)
+        largest[j] = (Vector){0} - INFINITY;
     for (int64_t i = 0; i < count; i++) {
-        NN_INDEPENDENT
-        for (int lane = 0; lane < PANEL; lane++) {
-            float logit = logits[i * PANEL + lane] + bias[i];
-            tops[lane] = logit > tops[lane] ? logit : tops[lane];
-        }
+        const Vector *row = (const Vector *)(logits + i * PANEL);
+        NN_UNROLL
+        for (int j = 0; j < PANEL_VECTORS; j++)
+            largest[j] = nn_larger(row[j] + bias[i], largest[j]);
     }
+    memcpy(tops, largest, sizeof largest);
 }
 
 static void exponentiate(float *logits, const float *bias, int count, const float *restrict tops,

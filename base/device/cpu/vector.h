@@ -4,8 +4,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__AVX512F__)
+#if defined(__x86_64__)
 #include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
 #define NN_VECTOR_NAME "AVX-512"
 enum { LANES = 16, REGISTERS = 32 };
 #elif defined(__AVX2__) && defined(__FMA__)
@@ -53,6 +56,19 @@ static inline void nn_store_lanes(float *to, Vector v, int lanes)
     for (int i = 0; i < LANES - 1; i++)
         if (i < lanes)
             to[i] = v[i];
+#endif
+}
+
+/* Lane by lane; `b` where `a` is NaN. Compilers do not find the instruction by themselves. */
+static inline Vector nn_larger(Vector a, Vector b)
+{
+#if defined(__AVX512F__)
+    return _mm512_max_ps(a, b);
+#elif defined(__AVX2__) && defined(__FMA__)
+    return _mm256_max_ps(a, b);
+#else
+    __typeof__(a > b) take = a > b;
+    return (Vector)((take & (__typeof__(take))a) | (~take & (__typeof__(take))b));
 #endif
 }
 
