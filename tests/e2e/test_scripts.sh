@@ -70,6 +70,16 @@ test_the_manuals_model_builds_trains_and_predicts_with_no_other_edit() {
     says continuation
 }
 
+test_a_bundle_links_and_runs_without_the_packages() {
+    copy_source
+    ok make bundle
+    PKG_CONFIG_LIBDIR=/nowhere ok make -j2 build/trellis CFLAGS=-O0
+    for library in openblas cyaml yaml-0 cjson z stb gfortran; do
+        check grep -qF "$PWD/bundle/lib/lib$library.so" <(ldd build/trellis)
+    done
+    ok build/trellis train
+}
+
 test_a_folder_of_base_includes_only_those_before_it() {
     cd "$PROJECT" || return
     order=(core formats kernels device autograd ops layers optim data engine commands)

@@ -95,6 +95,19 @@ test_the_real_plugin_loads_and_explains_a_missing_gpu() {
     exits 1 grep -q libcublas <(ldd "$TRELLIS")
 }
 
+# The real thing needs a card; this keeps the script itself in working order.
+test_gpu_check_prints_its_table() {
+    emulate
+    copy_source trellis tests
+    printf '#!/bin/sh\nexec "%s" "tanh*"\n' "$BUILD/tests/test_ops" >"$build/tests/test_ops"
+    echo "data_dir: $PWD/data" >>config.yaml
+    STEPS=3 PYTHON=false WORKLOADS='enas-small-train --vocabulary_size 9 --batch_size 2 --shared_hid 2 --shared_embed 2' \
+        ok tests/gpu/check.sh "$build"
+    says "On cuda (test emulation"
+    check test "$(grep -c ' ok  ' <<<"$said")" -ge 7
+    says "no PyTorch with CUDA"
+}
+
 # plant FILE SED_SCRIPT CASES: rebuilds the plugin with a bug, and runs the op cases that match.
 plant() {
     emulate

@@ -32,6 +32,7 @@ metric() { sed -n "s/.*\"$2\":[[:space:]]*\([0-9.e+-]*\).*/\1/p" "$logs/project/
 launch() { timeout 100 "$logs/project/$1" "${@:3}" --wait --no-edit --job-dir "$logs/project/$2"; }
 
 sanitize() {
+    [[ -z ${TRELLIS_CUDA_PLUGIN-} ]] || { echo "not for another plugin" && return $SKIPPED; }
     command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed" && return $SKIPPED; }
     TRELLIS_NO_POOL=1 timeout 50 compute-sanitizer --error-exitcode 1 --tool "$1" "$build/tests/test_golden"
 }
