@@ -30,15 +30,12 @@ typedef struct {
 
 State nn_new_state(Builder *b, const char *name, int width);
 
-/* Where the model's `save` slot put its files, if weights are going to be loaded or resumed;
- * NULL if they start fresh. */
+/* Where the model's `save` slot put its files, if its weights are going to be loaded; else NULL. */
 const char *nn_saved_directory(const Builder *b);
 /* The value that an option had when they were saved, or NULL. */
 const char *nn_saved_option(const Builder *b, const char *name);
-/* Changes an option, as if the user had, so that the run's record says what was really built. */
+/* Changes an option, as if the user had, so that the run's record says what was really built.
+ * NULL unsets a text. */
 void nn_override_option(Builder *b, const char *name, const char *value);
-/* Describes what shapes the network besides options and data. Resuming checks that it is the same.
- */
-void nn_identify(Builder *b, const char *description);
 /* The model as built can be trained and scored, but not asked for predictions. */
 void nn_refuse_predictions(Builder *b, const char *reason);

@@ -42,6 +42,7 @@ void nn_free_graph(Graph *graph)
     free_slots(&graph->temporaries);
     nn_pool_free(&graph->pool);
     free(graph->tape.items);
+    free(graph->reads.items);
     free(graph->saved);
     free(graph->delayed.items);
     free(graph->sites.items);
@@ -151,6 +152,7 @@ void nn_release_slot(Slot *slot)
         nn_expire(slot, &slot->grad);
         nn_drop_packed(slot, false);
         nn_drop_packed(slot, true);
+        free(slot->host_ids);
     }
     slot->serial = 0;
 }

@@ -26,9 +26,12 @@ struct Slot {
 
     /* An owner's */
     Lease data, grad;
-    Span packed[2]; /* by whether it is used transposed */
-    int delayed;    /* products that have yet to add to its gradient */
-    char *name;     /* a weight's; weights outlive passes */
+    bool spent;        /* a backward pass has been through it */
+    uint32_t version;  /* counts changes to a weight */
+    int32_t *host_ids; /* a copy of ids from the host, which gives a view its own limit */
+    Span packed[2];    /* by whether it is used transposed */
+    int delayed;       /* products that have yet to add to its gradient */
+    char *name;        /* a weight's; weights outlive passes */
 };
 
 /* Slots lie in blocks, so that their addresses hold. */
@@ -42,7 +45,14 @@ typedef struct {
     Backward *backward;
     size_t saved_at;
     uint32_t first_slot, end_slot;
+    int64_t first_read, end_read;
 } Node;
+
+/* An op's gradient is right only while the weights that it read are as they were. */
+typedef struct {
+    const Slot *weight;
+    uint32_t version;
+} WeightRead;
 
 /* weight's gradient += transpose(y's gradient) * x */
 typedef struct {
@@ -64,6 +74,7 @@ typedef struct {
     PassMode mode;
     int64_t first_node; /* of the innermost pass */
     NN_ARRAY(Node) tape;
+    NN_ARRAY(WeightRead) reads;
     char *saved;
     size_t saved_size, saved_capacity;
     Node op; /* the one being run */

@@ -87,12 +87,6 @@ void nn_override_option(Builder *b, const char *name, const char *value)
         nn_set_option(b->network->config, name, value);
 }
 
-void nn_identify(Builder *b, const char *description)
-{
-    Buffer *identity = &b->network->identity;
-    nn_appendf(identity, "%s%s", identity->size ? "; " : "", description);
-}
-
 void nn_refuse_predictions(Builder *b, const char *reason)
 {
     b->network->why_no_predictions = reason;
@@ -123,7 +117,6 @@ void nn_free_network(Network *network)
     }
     for (int i = 0; i < network->state_count; i++)
         free(network->states[i].name);
-    nn_buffer_free(&network->identity);
     free(network->builders.items);
     free(network->weights.items);
     *network = (Network){0};
@@ -148,8 +141,16 @@ void nn_drop_weight_grad(Tensor weight)
     nn_expire(slot, &slot->grad);
 }
 
+void nn_unpack_weight(Tensor weight)
+{
+    nn_drop_packed(nn_slot(weight)->owner, false);
+    nn_drop_packed(nn_slot(weight)->owner, true);
+}
+
 void nn_weight_changed(Tensor weight)
 {
-    nn_drop_packed(nn_slot(weight), false);
-    nn_drop_packed(nn_slot(weight), true);
+    if (!nn_slot(weight))
+        return;
+    nn_slot(weight)->owner->version++;
+    nn_unpack_weight(weight);
 }

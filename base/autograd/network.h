@@ -22,7 +22,6 @@ typedef struct {
     StateSpec states[NN_MAX_STATES];
     int state_count;
     NN_ARRAY(Builder *) builders;
-    Buffer identity;
     const char *why_no_predictions;
 
     /* What builders answer with; any may be NULL. */
@@ -40,5 +39,5 @@ int64_t nn_parameter_count(const Network *network);
 /* The gradient that has been added up, or NULL if nothing has touched the weight. */
 float *nn_weight_grad(Tensor weight);
 void nn_drop_weight_grad(Tensor weight);
-/* Must follow any write to a weight's memory. */
-void nn_weight_changed(Tensor weight);
+/* Gives back the memory of its packed forms. */
+void nn_unpack_weight(Tensor weight);

@@ -18,8 +18,10 @@ Pass nn_begin_pass(PassMode mode)
 
 static void clear_tape(Graph *graph)
 {
-    if (graph->tape.count > graph->first_node)
+    if (graph->tape.count > graph->first_node) {
         graph->saved_size = graph->tape.items[graph->first_node].saved_at;
+        graph->reads.count = graph->tape.items[graph->first_node].first_read;
+    }
     graph->tape.count = graph->first_node;
     graph->op.name = NULL;
 }
@@ -30,9 +32,24 @@ static void release_since(Graph *graph, uint32_t first_slot)
         nn_release_slot(nn_slot_at(&graph->temporaries, --graph->temporaries.count));
 }
 
+/* An inner pass's nn_backward stops at this pass's results. If none here took it on from there, the
+ * weights behind them would silently go untrained. */
+static void check_nothing_is_stranded(const Graph *graph)
+{
+    for (int64_t i = graph->first_node; i < graph->tape.count; i++) {
+        const Node *node = &graph->tape.items[i];
+        for (uint32_t slot = node->first_slot; slot < node->end_slot; slot++)
+            if (nn_slot_at(&graph->temporaries, slot)->grad.memory)
+                nn_fail("%s: its result got a gradient from an inner pass, which went no further; "
+                        "compute it inside that pass, or use nn_detach",
+                        node->name);
+    }
+}
+
 void nn_end_pass(Pass pass)
 {
     Graph *graph = nn_graph();
+    check_nothing_is_stranded(graph);
     clear_tape(graph);
     release_since(graph, pass.first_slot);
     graph->mode = pass.outer_mode;
@@ -83,7 +100,8 @@ Tensor nn_refuse(const char *format, ...)
 bool nn_begin_op_on(const char *name, const Tensor *inputs, int count)
 {
     Graph *graph = nn_graph();
-    graph->op = (Node){.name = name, .first_slot = graph->temporaries.count};
+    graph->op = (Node){
+        .name = name, .first_slot = graph->temporaries.count, .first_read = graph->reads.count};
     graph->op_needs_grad = false;
     for (int i = 0; i < count; i++)
         nn_add_input(inputs[i]);
@@ -95,7 +113,16 @@ bool nn_add_input(Tensor x)
     const Slot *slot = nn_slot(x);
     if (slot && slot->type != NN_F32)
         nn_refuse("expected floats, got ids %s", nn_describe(x).text);
-    nn_graph()->op_needs_grad |= nn_needs_grad(x);
+    Graph *graph = nn_graph();
+    graph->op_needs_grad |= nn_needs_grad(x);
+    if (!slot || !(graph->mode & NN_GRADIENTS))
+        return nn_ok();
+    if (slot->needs_grad && slot->owner->spent)
+        nn_refuse(
+            "an earlier nn_backward has used up the ops behind an input; add losses up before "
+            "one nn_backward, or use nn_detach");
+    if (slot->owner->name)
+        NN_PUSH(graph->reads, (WeightRead){slot->owner, slot->owner->version});
     return nn_ok();
 }
 
@@ -149,7 +176,9 @@ void nn_end_op(Backward *backward, const void *saved, size_t size)
     Node node = graph->op;
     graph->op.name = NULL;
     node.end_slot = graph->temporaries.count;
+    node.end_read = graph->reads.count;
     if (!nn_ok() || !backward || !nn_recording()) {
+        graph->reads.count = node.first_read;
         for (uint32_t i = node.first_slot; i < node.end_slot; i++)
             if (nn_slot_at(&graph->temporaries, i)->is_workspace)
                 nn_release_slot(nn_slot_at(&graph->temporaries, i));
@@ -220,7 +249,11 @@ static void run_backward(Graph *graph, const Node *node)
             nn_finish_products(result);
         reached = reached || result->grad.memory;
     }
-    if (reached) {
+    for (int64_t i = node->first_read; reached && i < node->end_read; i++)
+        if (graph->reads.items[i].version != graph->reads.items[i].weight->version)
+            nn_fail("%s: the weight %s was updated between the forward and the backward pass",
+                    node->name, graph->reads.items[i].weight->name);
+    if (reached && nn_ok()) {
         uint32_t first_workspace = graph->temporaries.count;
         graph->op.name = node->name;
         node->backward(graph->saved + node->saved_at);
@@ -229,7 +262,7 @@ static void run_backward(Graph *graph, const Node *node)
     /* Everything that read these results has had its turn. */
     for (uint32_t i = node->first_slot; i < node->end_slot; i++) {
         Slot *result = nn_slot_at(&graph->temporaries, i);
-        result->needs_grad = false;
+        result->spent = true;
         if (result->count > 1 && result->owner == result && result->type == NN_F32)
             nn_release_slot(result);
     }
@@ -244,9 +277,10 @@ void nn_backward(Tensor loss)
         nn_refuse("the loss must be one number, got %s", nn_describe(loss).text);
     else if (!nn_needs_grad(loss))
         nn_refuse("the loss depends on no weight, or its pass records no gradients");
-    else if (graph->tape.count == graph->first_node && graph->first_node > 0)
-        nn_refuse("the loss was computed in an outer pass");
-    nn_launch(&nn_fill_kernel, &(FillArgs){nn_grad_out(loss).data, .center = 1}, (Grid){1, 1, 1});
+    graph->reads.count = graph->op.first_read;
+    ScaleArgs seed = {.x = nn_data(nn_constant(NN_SCALAR, 1)), .scale = 1};
+    seed.out = nn_grad_out(loss);
+    nn_launch(&nn_scale_kernel, &seed, (Grid){1, 1, 1});
 
     for (int64_t i = graph->tape.count - 1; nn_ok() && i >= graph->first_node; i--)
         run_backward(graph, &graph->tape.items[i]);

@@ -45,6 +45,10 @@ void nn_end_op(Backward *backward, const void *saved, size_t size);
 float *nn_data(Tensor x);
 int32_t *nn_id_data(Tensor ids);
 
+/* Must follow any write to a weight's memory, since the device may hold it in another layout too.
+ */
+void nn_weight_changed(Tensor weight);
+
 bool nn_needs_grad(Tensor x);
 bool nn_has_grad(Tensor y);
 /* The gradient that has reached a result; zeros if none has. */

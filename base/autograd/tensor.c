@@ -66,15 +66,22 @@ Tensor nn_floats(Shape shape, const float *values)
     return uploaded(NN_F32, shape, values);
 }
 
+static int limit_of(const int32_t *ids, int64_t count)
+{
+    int32_t largest = -1;
+    for (int64_t i = 0; i < count; i++)
+        largest = NN_MAX(largest, ids[i]);
+    return NN_MIN(largest, INT32_MAX - 1) + 1;
+}
+
 Tensor nn_ids(Shape shape, const int32_t *ids)
 {
     Tensor x = uploaded(NN_I32, shape, ids);
     Slot *slot = nn_slot(x);
-    int32_t largest = -1;
-    for (int64_t i = 0; slot && i < slot->count; i++)
-        largest = NN_MAX(largest, ids[i]);
-    if (slot)
-        slot->id_limit = NN_MIN(largest, INT32_MAX - 1) + 1;
+    if (slot) {
+        slot->host_ids = memcpy(nn_alloc(nn_slot_bytes(slot), 1), ids, nn_slot_bytes(slot));
+        slot->id_limit = limit_of(ids, slot->count);
+    }
     return x;
 }
 
@@ -116,7 +123,8 @@ static Tensor view(Tensor x, Shape shape, int64_t offset)
         slot->owner = source->owner;
         slot->offset = source->offset + offset;
         slot->needs_grad = source->needs_grad;
-        slot->id_limit = source->id_limit;
+        const int32_t *ids = slot->owner->host_ids;
+        slot->id_limit = ids ? limit_of(ids + slot->offset, slot->count) : source->id_limit;
     }
     return y;
 }

@@ -44,7 +44,7 @@ Tensor nn_reshape(Tensor x, Shape shape);
 Tensor nn_rows(Tensor x, int first, int count);
 /* x[index], without the first axis. */
 Tensor nn_at(Tensor x, int index);
-/* The same values, through which no gradient flows. */
+/* A view through which no gradient flows. Like any view, it goes when its source does. */
 Tensor nn_detach(Tensor x);
 
 typedef enum {

@@ -117,8 +117,14 @@ bool nn_apply_setting(Config *config, const Setting *setting)
 
 bool nn_set_option(Config *config, const char *name, const char *value)
 {
+    const Binding *binding = nn_find_option(config, name);
+    if (!value && binding && binding->option->type == NN_OPTION_TEXT) {
+        nn_free_value(binding->option, binding->field);
+        *(char **)binding->field = NULL;
+        return true;
+    }
     Settings settings = {0};
-    nn_add_flag(&settings, name, value);
+    nn_add_flag(&settings, name, value ? value : "");
     bool set = nn_apply_settings(config, &settings);
     nn_free_settings(&settings);
     return set;

@@ -23,6 +23,7 @@ void nn_free_config(Config *config);
 
 /* By name or alias; NULL if unknown. */
 const Binding *nn_find_option(const Config *config, const char *name);
+/* A NULL value unsets a text. */
 bool nn_set_option(Config *config, const char *name, const char *value);
 bool nn_apply_setting(Config *config, const Setting *setting);
 /* In order. Unknown names are errors, and so is an option that a file sets twice. */

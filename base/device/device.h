@@ -76,3 +76,5 @@ typedef struct {
 
 /* Loads the CUDA plugin, and opens the first card that CUDA_VISIBLE_DEVICES leaves. */
 Device *nn_open_cuda(CudaOptions options);
+/* After the last CUDA device is closed, lets go of the card itself, for another process to have. */
+void nn_leave_cuda(void);

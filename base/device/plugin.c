@@ -5,6 +5,9 @@
 
 #include "base/core/files.h"
 
+/* Never closed: CUDA's runtime keeps threads and exit handlers in it. */
+static void *library;
+
 static void raise_error(bool unavailable, const char *message)
 {
     nn_raise(unavailable ? NN_BAD_INPUT : NN_FAILED, "%s", message);
@@ -28,8 +31,7 @@ Device *nn_open_cuda(CudaOptions options)
                      path.text);
         return NULL;
     }
-    /* Never closed: CUDA's runtime keeps threads and exit handlers in it. */
-    void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+    library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
     union {
         void *address;
         PluginEntry *open;
@@ -38,4 +40,14 @@ Device *nn_open_cuda(CudaOptions options)
         return entry.open(&(PluginHost){sizeof(Device), options, raise_error});
     nn_bad_input("the CUDA toolkit's libraries could not be loaded: %s", dlerror());
     return NULL;
+}
+
+void nn_leave_cuda(void)
+{
+    union {
+        void *address;
+        void (*leave)(void);
+    } entry = {library ? dlsym(library, NN_CUDA_LEAVE) : NULL};
+    if (entry.leave)
+        entry.leave();
 }

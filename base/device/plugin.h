@@ -6,6 +6,7 @@
 
 #define NN_CUDA_PLUGIN "libtrellis_cuda.so"
 #define NN_CUDA_ENTRY "nn_cuda_plugin_open"
+#define NN_CUDA_LEAVE "nn_cuda_plugin_leave"
 
 typedef struct {
     size_t device_size; /* of the program's Device, to catch a plugin from another build */

@@ -69,6 +69,25 @@ static Path classes_fingerprint(const DataSpec *data)
     return nn_path("%016lx", (unsigned long)key);
 }
 
+/* Of the split's size and a sample of its targets. */
+static Path validation_fingerprint(const Experiment *e)
+{
+    enum { SAMPLES = 64 };
+    int64_t count = e->data.count[NN_VALID_SPLIT];
+    size_t target_size = (size_t)nn_shape_count(e->data.target) * NN_ELEMENT_SIZE;
+    Example example = {nn_alloc((size_t)nn_shape_count(e->data.input), NN_ELEMENT_SIZE),
+                       nn_alloc(target_size, 1)};
+    uint64_t key = (uint64_t)count;
+    for (int64_t i = 0; count && i < SAMPLES; i++) {
+        e->loader->loader->read(e->loader_state, NN_VALID_SPLIT, count * i / SAMPLES, &(Rng){0},
+                                example);
+        key = nn_mix_bytes(key, example.target, target_size);
+    }
+    free(example.input);
+    free(example.target);
+    return nn_path("%016lx", (unsigned long)key);
+}
+
 static cJSON *state_json(const Run *run)
 {
     const RunState *state = &run->state;
@@ -86,7 +105,7 @@ static cJSON *state_json(const Run *run)
     cJSON_AddNumberToObject(json, "metrics_size", (double)journal->metrics_size);
     cJSON_AddNumberToObject(json, "events_size", (double)journal->events_size);
     cJSON_AddStringToObject(json, "events_name", journal->events_name);
-    cJSON_AddStringToObject(json, "identity", nn_buffer_text(&run->experiment->network.identity));
+    cJSON_AddStringToObject(json, "validation", validation_fingerprint(run->experiment).text);
     cJSON_AddStringToObject(json, "classes", classes_fingerprint(nn_data_spec(run)).text);
     cJSON_AddNumberToObject(json, "examples", (double)nn_data_spec(run)->count[NN_TRAIN_SPLIT]);
     return json;
@@ -95,10 +114,6 @@ static cJSON *state_json(const Run *run)
 static bool is_same_run(const Run *run, const cJSON *json)
 {
     const DataSpec *data = nn_data_spec(run);
-    const char *before = nn_json_text(json, "identity", "");
-    const char *now = nn_buffer_text(&run->experiment->network.identity);
-    if (strcmp(before, now) != 0)
-        return nn_bad_input("it trained %s, but this run builds %s", before, now);
     if (strcmp(nn_json_text(json, "classes", ""), classes_fingerprint(data).text) != 0)
         return nn_bad_input("it was trained on data with another vocabulary or other classes");
     if (nn_json_whole(json, "examples") != data->count[NN_TRAIN_SPLIT])
@@ -124,6 +139,11 @@ static void read_state(Run *run, const cJSON *json)
     journal->events_size = nn_json_whole(json, "events_size");
     snprintf(journal->events_name, sizeof journal->events_name, "%s",
              nn_json_text(json, "events_name", ""));
+    if (state->best_step && strcmp(nn_json_text(json, "validation", ""),
+                                   validation_fingerprint(run->experiment).text) != 0) {
+        nn_warn("the validation data has changed, so the earlier best no longer counts");
+        state->best_step = state->epochs_since_best = state->evaluated_step = 0;
+    }
 }
 
 static Path checkpoint_directory(const char *job)
@@ -171,7 +191,8 @@ bool nn_resume(Run *run, const char *job_directory)
     nn_append_changes(&network_changes, &e->config, &e->resumed_options, NN_NETWORK_OPTIONS);
     nn_append_changes(&changes, &e->config, &e->resumed_options, NN_ALL_OPTIONS);
     if (network_changes.size)
-        nn_bad_input("these options shape the network, so they must stay as they were");
+        nn_bad_input(
+            "these options shape the network, so they must stay as they were; for a new run, choose another --job-dir");
     Store store = whole_store(run, &file);
     const char *text = nn_json_text(file.metadata, "state", "");
     cJSON *state = nn_parse_json(text, strlen(text), file.path.text);
@@ -180,8 +201,8 @@ bool nn_resume(Run *run, const char *job_directory)
     cJSON_Delete(state);
     const Buffer *shown = network_changes.size ? &network_changes : &changes;
     if (nn_ok())
-        nn_info("Resuming from %s%s%s", file.path.text, changes.size ? ", with " : "",
-                nn_buffer_text(&changes));
+        nn_info("Resuming from %s, with its own options%s%s", file.path.text,
+                changes.size ? " but for " : "", nn_buffer_text(&changes));
     else
         nn_fail_in("cannot resume %s%s%s", job_directory, shown->size ? " with " : "",
                    nn_buffer_text(shown));

@@ -1,5 +1,6 @@
 #include "base/engine/checkpoint_files.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,8 +19,20 @@ static int64_t step_of(const char *name)
     return strcmp(nn_base_name(nn_checkpoint_path("", step).text), name) == 0 ? step : -1;
 }
 
+int64_t nn_newest_checkpoint_step(const char *directory)
+{
+    TextList names = nn_list_directory(directory);
+    int64_t newest = -1;
+    for (int64_t i = 0; i < names.count; i++)
+        newest = NN_MAX(newest, step_of(names.items[i]));
+    nn_list_free(&names);
+    return newest;
+}
+
 bool nn_open_checkpoint(const char *path, Safetensors *file)
 {
+    if (access(path, R_OK) != 0) /* which says nothing of damage */
+        return nn_fail("cannot read %s: %s", path, strerror(errno));
     if (!nn_open_safetensors(path, file))
         return false;
     long version = strtol(nn_json_text(file->metadata, "format_version", "0"), NULL, 10);

@@ -9,6 +9,7 @@
  * to another model or to a stored run. */
 #include <string.h>
 
+#include "base/engine/checkpoint_files.h"
 #include "base/engine/experiment.h"
 #include "base/engine/export.h"
 #include "base/engine/job.h"
@@ -91,10 +92,23 @@ static const NamedModel *choose_model(const Registry *registry, Sources *sources
     return chosen;
 }
 
+static Path checkpoints_of(const char *job)
+{
+    return nn_path("%s/" NN_CHECKPOINTS, job);
+}
+
+static bool has_checkpoint(const char *job)
+{
+    return nn_newest_checkpoint_step(checkpoints_of(job).text) >= 0;
+}
+
 /* The stored config leaves it out, so that it can repeat the run elsewhere. */
 static void recall_export_path(const char *job, Settings *options)
 {
-    cJSON *summary = nn_ok() ? nn_read_summary(job) : NULL;
+    if (!nn_ok())
+        return;
+    cJSON *summary = nn_read_summary(job);
+    nn_clear_error(); /* a run can do without its summary */
     if (nn_json_text(summary, "export_path", NULL))
         nn_add_flag(options, "export_path", nn_json_text(summary, "export_path", ""));
     cJSON_Delete(summary);
@@ -113,7 +127,8 @@ static bool find_stored_options(Experiment *e, Sources *sources)
     nn_clear_error();
 
     Path stored = nn_path("%s/" NN_JOB_CONFIG, peek.job_dir ? peek.job_dir : "");
-    if (peek.job_dir && nn_is_job(peek.job_dir) && nn_exists(stored.text)) {
+    if (peek.job_dir && nn_exists(stored.text) &&
+        (nn_is_job(peek.job_dir) || has_checkpoint(peek.job_dir))) {
         nn_read_yaml_settings(stored.text, &e->resumed_options);
         recall_export_path(peek.job_dir, &e->resumed_options);
         sources->layers[STORED] = &e->resumed_options;
@@ -147,13 +162,30 @@ static void drop_other_loaders_options(const Experiment *e, Settings *settings)
 static bool apply_all(Experiment *e, Sources *sources)
 {
     drop_other_loaders_options(e, &sources->file);
-    return nn_apply_known_settings(&e->config, sources->layers[STORED]) &&
+    drop_other_loaders_options(e, &e->resumed_options);
+    /* Users edit a job's own file, so its mistakes count. Another model's options do not. */
+    bool is_own = nn_same_name(nn_setting_text(&e->resumed_options, "model", ""),
+                               e->options.model ? e->options.model : "");
+    return (is_own ? nn_apply_settings : nn_apply_known_settings)(&e->config,
+                                                                  sources->layers[STORED]) &&
            nn_apply_settings(&e->config, sources->layers[FILE_LAYER]) &&
            nn_apply_settings(&e->config, &sources->flags);
 }
 
+/* A stored data_dir is absolute. If the project has moved, the data has moved with it. */
+static void follow_moved_data(Experiment *e, Sources *sources)
+{
+    const char *stored = nn_setting_text(sources->layers[STORED], "data_dir", "");
+    if (strcmp(stored, e->options.data_dir) != 0 || nn_exists(stored) ||
+        !nn_is_directory(nn_base_name(stored)))
+        return;
+    nn_add_flag(&sources->flags, "data_dir", nn_base_name(stored));
+    nn_set_option(&e->config, "data_dir", nn_base_name(stored));
+}
+
 static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
 {
+    follow_moved_data(e, sources);
     if (e->loader || nn_locate_data(e)) /* a prediction takes the one that was saved */
         return bind(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
     /* A mistyped option may be why the data is not found, so it is reported first. */
@@ -186,6 +218,20 @@ static void make_paths_absolute(Experiment *e)
     e->source.dataset = e->options.dataset;
 }
 
+/* A run that began from load_path needs it only until its first checkpoint, which has the same
+ * class names beside it. */
+static bool find_saved_model(Experiment *e, const Sources *sources, Purpose purpose)
+{
+    e->loads_weights = nn_find_setting(&sources->flags, "load_path") || !e->resumed_options.count ||
+                       !has_checkpoint(e->options.job_dir);
+    if (!e->loads_weights)
+        e->saved_directory = checkpoints_of(e->options.job_dir);
+    else if (!e->saved_directory.text[0] &&
+             !nn_find_saved(e->options.load_path, &e->saved_directory, &e->saved_options))
+        return false;
+    return nn_read_description(e, purpose == NN_FOR_PREDICTING);
+}
+
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 {
     if (!find_stored_options(e, sources))
@@ -201,10 +247,7 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
         !apply_known(e, sources))
         return false;
 
-    if (e->options.load_path && !e->saved_directory.text[0] &&
-        !nn_find_saved(e->options.load_path, &e->saved_directory, &e->saved_options))
-        return false;
-    if (e->options.load_path && !nn_read_description(e, purpose == NN_FOR_PREDICTING))
+    if (e->options.load_path && !find_saved_model(e, sources, purpose))
         return false;
     if (!choose_loader(e, sources, purpose) || !apply_all(e, sources))
         return false;

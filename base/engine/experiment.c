@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/core/values.h"
-#include "base/engine/checkpoint_files.h"
 #include "base/engine/export.h"
 
 bool nn_open_data(Experiment *e)
@@ -38,19 +37,13 @@ bool nn_build_model(Experiment *e)
         return false;
     e->graph = nn_new_graph(e->device, (uint64_t)e->options.seed);
     e->network.config = &e->config;
-    if (e->options.load_path) {
+    if (e->loads_weights) {
         e->network.saved_directory = e->saved_directory.text;
         e->network.saved_options = &e->saved_options;
     }
-    Path checkpoints = nn_path("%s/" NN_CHECKPOINTS, e->options.job_dir ? e->options.job_dir : "");
-    if (e->resumed_options.count && nn_is_described(checkpoints.text)) {
-        e->network.saved_directory = checkpoints.text;
-        e->network.saved_options = &e->resumed_options;
-    }
     e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
-    e->network.saved_directory = NULL;
     return nn_ok() && nn_allocate_weights(&e->network) &&
-           (!e->options.load_path || nn_load_saved_weights(e));
+           (!e->loads_weights || nn_load_saved_weights(e));
 }
 
 static void destroy(const Component *info, void *state)
@@ -108,9 +101,12 @@ void nn_append_changes(Buffer *out, const Config *config, const Settings *earlie
         const Binding *binding = &config->bindings.items[i];
         const Option *option = binding->option;
         const Setting *setting = nn_find_setting(earlier, option->name);
-        bool optional = option->type == NN_OPTION_TEXT || option->type == NN_OPTION_LIST;
-        if (option->path == NN_WRITTEN_PATH || (!setting && !optional) ||
-            (filter == NN_NETWORK_OPTIONS && (!option->shapes_network || !setting)))
+        /* Missing means "not set" where it can, and otherwise that the option is a newer one. */
+        bool optional = (option->type == NN_OPTION_TEXT || option->type == NN_OPTION_LIST) &&
+                        !option->default_text;
+        if (option->path == NN_WRITTEN_PATH ||
+            (filter != NN_ALL_OPTIONS && !option->shapes_network) ||
+            (!setting && (!optional || filter == NN_SET_NETWORK_OPTIONS)))
             continue;
         char *before = stored_text(option, setting), *now = nn_option_text(binding);
         if (strcmp(before, now) != 0)

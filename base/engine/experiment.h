@@ -25,6 +25,7 @@ typedef struct {
     /* Of the weights that load_path names, if any. */
     Path saved_directory;
     Settings saved_options;
+    bool loads_weights; /* not once the run has a checkpoint of its own */
 
     DataSource source;
     Path dataset_path;
@@ -55,8 +56,14 @@ void nn_close_experiment(Experiment *experiment);
 /* Finds the files that the options name, and the loader for them. */
 bool nn_locate_data(Experiment *experiment);
 
+typedef enum {
+    NN_ALL_OPTIONS,
+    NN_NETWORK_OPTIONS,     /* those that shape the network */
+    NN_SET_NETWORK_OPTIONS, /* of those, the ones that had a value */
+} OptionFilter;
+
 /* Appends "name old -> new" for each option whose value differs from `earlier`, joined by ", ". */
-typedef enum { NN_ALL_OPTIONS, NN_NETWORK_OPTIONS } OptionFilter;
+
 void nn_append_changes(Buffer *out, const Config *config, const Settings *earlier,
                        OptionFilter filter);
 /* Every option, as config.yaml holds it. The caller frees it. */

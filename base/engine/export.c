@@ -239,7 +239,7 @@ static bool open_weights(const Experiment *e, Safetensors *file)
 bool nn_load_saved_weights(Experiment *e)
 {
     Buffer changes = {0};
-    nn_append_changes(&changes, &e->config, &e->saved_options, NN_NETWORK_OPTIONS);
+    nn_append_changes(&changes, &e->config, &e->saved_options, NN_SET_NETWORK_OPTIONS);
     if (changes.size)
         nn_bad_input("the weights of %s belong to another network: %s", e->options.load_path,
                      changes.data);

@@ -41,8 +41,8 @@ static bool reject_missing(const RunOptions *options)
     if (strchr(dataset, '/'))
         return nn_bad_input("dataset: %s does not exist", dataset);
     bool known = nn_find_choice("ptb|wikitext2|mnist|fashion-mnist|cifar10", dataset) >= 0;
-    return nn_bad_input("dataset: neither %s/%s nor ./%s exists; %s%s", options->data_dir, dataset,
-                        dataset,
+    return nn_bad_input("dataset: neither %s/%s nor %s exists; %s%s", options->data_dir, dataset,
+                        nn_absolute_path(dataset).text,
                         known ? "download it with: scripts/get_data.sh "
                               : "give a path, or list the public sets with scripts/get_data.sh",
                         known ? dataset : "");

@@ -190,6 +190,9 @@ static const char *train(Run *run)
 {
     const RunState *state = &run->state;
     const char *reason = NULL;
+    if (state->step >= nn_total_steps(run))
+        nn_info("No training is left; for more, raise --num_epochs%s",
+                nn_options(run)->max_steps ? " or --max_steps" : "");
     while (nn_ok() && !nn_stopping(run) && !reason) {
         if (nn_ends_epoch(run, state->step) && state->evaluated_step != state->step) {
             end_epoch(run);

@@ -116,7 +116,8 @@ static void add_progress(cJSON *summary, const Run *run)
 {
     const RunState *state = &run->state;
     cJSON_AddNumberToObject(summary, "step", (double)state->step);
-    cJSON_AddNumberToObject(summary, "total_steps", (double)nn_total_steps(run));
+    cJSON_AddNumberToObject(summary, "total_steps",
+                            (double)NN_MAX(nn_total_steps(run), state->step));
     cJSON_AddNumberToObject(summary, "epoch", (double)nn_epoch_of(run, state->step));
     cJSON_AddNumberToObject(summary, "resumed_from_step", (double)run->first_step);
     cJSON_AddNumberToObject(summary, "checkpoint_step", (double)run->saved_step);

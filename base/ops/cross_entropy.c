@@ -2,6 +2,7 @@
  * so they exist only a tile of rows at a time. That means taking the gradients right away, in the
  * forward pass; the backward pass only scales them. */
 #include "base/autograd/graph.h"
+#include "base/autograd/network.h"
 #include "base/kernels/basic.h"
 #include "base/kernels/softmax.h"
 #include "base/ops/common.h"
@@ -22,10 +23,8 @@ static void backward(const void *saved)
 {
     const CrossEntropy *op = saved;
     const float *d_loss = nn_grad(op->loss);
-    if (op->layer.d_weight) { /* the weight is about to change */
-        nn_drop_packed(nn_slot(op->head.weight)->owner, false);
-        nn_drop_packed(nn_slot(op->head.weight)->owner, true);
-    }
+    if (op->layer.d_weight) /* the weight is about to change */
+        nn_unpack_weight(op->head.weight);
     pass_scaled(op->x, op->layer.dx, d_loss);
     pass_scaled(op->head.weight, op->layer.d_weight, d_loss);
     pass_scaled(op->head.bias, op->layer.d_bias, d_loss);

@@ -40,7 +40,7 @@ float *nn_moment(Optimized *item, int which)
 void nn_unpack_weights(const Optimizer *optimizer)
 {
     for (int64_t i = 0; i < optimizer->weights.count; i++)
-        nn_weight_changed(optimizer->weights.items[i].weight.tensor);
+        nn_unpack_weight(optimizer->weights.items[i].weight.tensor);
 }
 
 static Tensor squared_gradient_norm(const Optimizer *optimizer)
@@ -91,6 +91,7 @@ static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor sq
         .nesterov = s->nesterov,
     };
     nn_launch(by_moments[moments], &args, nn_flat_grid(weight));
+    nn_weight_changed(weight);
 }
 
 bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction, bool waits)

@@ -21,59 +21,66 @@ static bool check_options(const Enas *m, const DataSpec *data)
     return true;
 }
 
-static bool saved_as(const Builder *b, const char *option, const char *value)
-{
-    const char *saved = nn_saved_option(b, option);
-    return saved && value && strcmp(saved, value) == 0;
-}
-
-/* The cell that was saved with the weights, unless the user now names another file. */
-static bool choose_cell(Enas *m, Builder *b)
+/* From the first of: dag_path, the `cell` option, the saved weights, the newest search. */
+static bool choose_cell(Enas *m, const Builder *b)
 {
     const char *directory = nn_saved_directory(b);
     Path saved = nn_path("%s/" SAVED_CELL, directory ? directory : "");
-    if (directory && nn_exists(saved.text) &&
-        (!m->dag_path || saved_as(b, "dag_path", m->dag_path)))
-        return cell_read(saved.text, &m->chosen);
-    if (m->mode == MODE_TRAIN || m->mode == MODE_DERIVE)
-        return true;
-    if (!m->dag_path && directory)
+    if (m->dag_path)
+        return cell_read(m->dag_path, &m->chosen);
+    if (m->cell)
+        return cell_from_text(m->cell, &m->chosen) || nn_fail_in("cell");
+    if (directory && !nn_exists(saved.text))
         return nn_bad_input("%s has derived no cell yet; give --dag_path, or run --mode derive",
                             directory);
-    if (!m->dag_path && !nn_exists(ENAS_LATEST_CELL))
+    if (!directory && !nn_exists(ENAS_LATEST_CELL))
         return nn_bad_input(
             "dag_path: there is no cell to retrain; give a cell file, or run a search "
             "first, which leaves " ENAS_LATEST_CELL);
-    Path path = enas_lasting_path(m->dag_path ? m->dag_path : ENAS_LATEST_CELL);
-    nn_override_option(b, "dag_path", path.text);
-    return cell_read(path.text, &m->chosen);
+    if (!directory)
+        nn_info("Taking the newest search's cell, from " ENAS_LATEST_CELL);
+    return cell_read(directory ? saved.text : ENAS_LATEST_CELL, &m->chosen);
+}
+
+static bool prepare_search(Enas *m, Builder *b)
+{
+    const char *directory = nn_saved_directory(b);
+    Path saved = nn_path("%s/" SAVED_CELL, directory ? directory : "");
+    if (m->dag_path)
+        nn_warn("dag_path: a search does not use it; add --mode single to retrain that cell");
+    nn_override_option(b, "cell", NULL);
+    return !directory || !nn_exists(saved.text) || cell_read(saved.text, &m->chosen);
 }
 
 static bool choose_network(Enas *m, Builder *b)
 {
-    bool loads = m->mode == MODE_DERIVE || m->mode == MODE_TEST;
-    if (loads && !nn_saved_directory(b))
+    const char *saved_mode = nn_saved_option(b, "mode");
+    bool searches = m->mode == MODE_TRAIN || m->mode == MODE_DERIVE;
+    bool loads_search = saved_mode && strcmp(saved_mode, "train") == 0;
+    if (!saved_mode && (m->mode == MODE_DERIVE || m->mode == MODE_TEST))
         return nn_bad_input("mode: %s needs --load_path, the job directory of an earlier run",
-                            m->mode == MODE_TEST ? "test" : "derive");
-    m->shared = loads ? saved_as(b, "mode", "train") : m->mode == MODE_TRAIN;
-    if (m->mode == MODE_DERIVE && !m->shared)
+                            searches ? "derive" : "test");
+    if (searches && saved_mode && !loads_search)
         return nn_bad_input(
-            "mode: derive needs the weights of a search, but load_path names a retrain");
-    if (m->mode == MODE_TRAIN && m->dag_path)
-        nn_warn("dag_path: a search does not use it; add --mode single to retrain that cell");
-    if (!choose_cell(m, b))
-        return false;
-    m->cell = m->chosen;
-    if (m->shared) {
+            "mode: this needs the weights of a search, but load_path names a retrain");
+    m->shared = searches || (m->mode == MODE_TEST && loads_search);
+    if (m->shared)
         nn_refuse_predictions(
             b, "these are a search's shared weights; retrain its cell with --mode single first");
-        return !m->cell.nodes || m->mode != MODE_TEST || m->cell.nodes == m->num_blocks ||
-               nn_bad_input("dag_path: the cell has %d nodes, but the search had %d", m->cell.nodes,
-                            m->num_blocks);
-    }
-    nn_override_option(b, "num_blocks", nn_path("%d", m->cell.nodes).text);
-    nn_identify(b, nn_path("the cell %s", cell_text(&m->cell).text).text);
-    nn_info("Cell: %s", cell_text(&m->cell).text);
+    if (searches)
+        return prepare_search(m, b);
+    if (!choose_cell(m, b))
+        return false;
+    if (m->shared && m->chosen.nodes != m->num_blocks)
+        return nn_bad_input("dag_path: the cell has %d nodes, but the search had %d",
+                            m->chosen.nodes, m->num_blocks);
+
+    /* The stored options then hold the cell itself, whatever becomes of its file. */
+    m->current = m->chosen;
+    nn_override_option(b, "cell", cell_text(&m->current).text);
+    nn_override_option(b, "dag_path", NULL);
+    nn_override_option(b, "num_blocks", nn_path("%d", m->current.nodes).text);
+    nn_info("Cell: %s", cell_text(&m->current).text);
     return true;
 }
 
@@ -111,7 +118,7 @@ void enas_build(void *self, Builder *b, const DataSpec *data)
     m->state_weight = nn_new_weight(b, "state_weight", NN_SHAPE(2 * hidden, hidden), init);
     for (int node = 1; node < m->num_blocks; node++)
         for (int parent = 0; parent < node; parent++)
-            if (m->shared || m->cell.parent[node] == parent)
+            if (m->shared || m->current.parent[node] == parent)
                 m->edges[parent][node] = nn_new_weight(b, nn_path("edge_%d_%d", parent, node).text,
                                                        NN_SHAPE(2 * hidden, hidden), init);
     m->state = nn_new_state(b, "state", hidden);

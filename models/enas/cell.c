@@ -52,3 +52,24 @@ Path cell_text(const Cell *cell)
                        cell->parent[node]);
     return text;
 }
+
+bool cell_from_text(const char *text, Cell *cell)
+{
+    *cell = (Cell){0};
+    for (text += strspn(text, " "); *text && cell->nodes < ENAS_MAX_NODES;
+         text += strspn(text, " ")) {
+        int node = cell->nodes++, size = (int)strcspn(text, " (");
+        cell->activation[node] = cell_find_activation(nn_path("%.*s", NN_MIN(size, 40), text).text);
+        text += size;
+        char *end = NULL;
+        long parent = *text == '(' ? strtol(text + 1, &end, 10) : -1;
+        bool closed = end && end > text + 1 && *end == ')';
+        if (cell->activation[node] < 0 ||
+            (node ? !closed || parent < 0 || parent >= node : end != NULL))
+            return nn_bad_input("node %d: expected " CELL_ACTIVATION_NAMES "%s", node,
+                                node ? ", then an earlier node in brackets" : " alone");
+        cell->parent[node] = (int)parent;
+        text = closed ? end + 1 : text;
+    }
+    return (cell->nodes && !*text) || nn_bad_input("expected from 1 to %d nodes", ENAS_MAX_NODES);
+}

@@ -25,6 +25,7 @@ bool cell_is_leaf(const Cell *cell, int node);
 bool cell_equal(const Cell *a, const Cell *b);
 /* "tanh ReLU(0) identity(1)": each node's activation, and its parent. */
 Path cell_text(const Cell *cell);
+bool cell_from_text(const char *text, Cell *cell);
 
 /* ENAS-pytorch's JSON format. */
 bool cell_from_json(const cJSON *json, Cell *cell);

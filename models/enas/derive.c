@@ -38,7 +38,7 @@ Ranking enas_rank_cells(Run *run, int samples, int batches)
     for (int i = 0; i < samples && nn_ok() && !nn_stopping(run); i++) {
         if (came_before(cells, i))
             continue;
-        m->cell = cells[i];
+        m->current = cells[i];
         double loss =
             nn_evaluate(run, NN_VALID_SPLIT, nn_options(run)->train_batch_size, batches).loss;
         insert(&ranking, &cells[i], isfinite(loss) ? loss : INFINITY);

@@ -11,7 +11,7 @@ typedef struct {
     /* Options; see options.c. */
     EnasMode mode;
     int network_type;
-    const char *dag_path;
+    const char *dag_path, *cell;
     int num_blocks, shared_hid, shared_embed, controller_hid;
     bool tie_weights;
     Carry carry;
@@ -23,9 +23,9 @@ typedef struct {
     float norm_stabilizer_regularization_amount, norm_stabilizer_fixed_point;
     float tanh_c, softmax_temperature;
 
-    bool shared; /* it has every edge, a norm and a controller, as a search needs */
-    Cell cell;   /* what `forward` runs */
-    Cell chosen; /* what is saved: the retrained cell, or the one derived last; 0 nodes if none */
+    bool shared;  /* it has every edge, a norm and a controller, as a search needs */
+    Cell current; /* what `forward` runs */
+    Cell chosen;  /* what is saved: the retrained cell, or the one derived last; 0 nodes if none */
 
     Tensor embedding, state_weight;
     Linear input, output;

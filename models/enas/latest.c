@@ -59,16 +59,3 @@ void enas_publish_cell(const Cell *cell, const char *source)
     }
     nn_downgrade_error();
 }
-
-Path enas_lasting_path(const char *path)
-{
-    Path lasting = nn_absolute_path(path);
-    if (strcmp(lasting.text, nn_absolute_path(ENAS_LATEST_CELL).text) != 0)
-        return lasting;
-    cJSON *origin = read_origin();
-    const char *source = nn_json_text(origin, "source", NULL);
-    if (source && holds(source, nn_json_text(origin, "cell", "")))
-        lasting = nn_path("%s", source);
-    cJSON_Delete(origin);
-    return lasting;
-}

@@ -8,5 +8,3 @@
 
 /* `source` is the search's own copy. A file that the user put there stays. Failure only warns. */
 void enas_publish_cell(const Cell *cell, const char *source);
-/* An absolute path that a later search will not overwrite, if there is one for the same cell. */
-Path enas_lasting_path(const char *path);

@@ -7,7 +7,7 @@ static const float MAX_STATE_NORM = 25;
 /* Nodes of one depth do not depend on each other, so they go together. */
 static void run_nodes(const Enas *m, Linear first, Tensor state, Tensor *nodes)
 {
-    const Cell *cell = &m->cell;
+    const Cell *cell = &m->current;
     enas_nodes(1, &state, &first, cell->activation, nodes);
     for (int depth = 1, done = 1; done < cell->nodes; depth++) {
         Tensor sources[ENAS_MAX_NODES], results[ENAS_MAX_NODES];
@@ -34,12 +34,12 @@ static Tensor run_cell(const Enas *m, Linear first, Tensor *state)
     Tensor nodes[ENAS_MAX_NODES], leaves[ENAS_MAX_NODES];
     int leaf_count = 0;
     run_nodes(m, first, *state, nodes);
-    for (int node = 0; node < m->cell.nodes; node++)
-        if (cell_is_leaf(&m->cell, node))
+    for (int node = 0; node < m->current.nodes; node++)
+        if (cell_is_leaf(&m->current, node))
             leaves[leaf_count++] = nodes[node];
     Tensor output = nn_average(leaves, leaf_count);
-    *state =
-        nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->cell.nodes - 1], MAX_STATE_NORM);
+    *state = nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->current.nodes - 1],
+                          MAX_STATE_NORM);
     return output;
 }
 

@@ -8,6 +8,8 @@ const Option enas_options[] = {
               "search, pick a cell again, retrain one, or score saved weights"),
     NN_TEXT(Enas, dag_path, NULL, "the cell to retrain; by default the newest search's",
             .path = NN_READ_PATH),
+    NN_TEXT(Enas, cell, NULL, "or the cell itself, as a run records it: \"tanh ReLU(0) tanh(1)\"",
+            .shapes_network = true),
     NN_CHOICE(Enas, network_type, "rnn", "rnn|cnn", "only rnn is supported"),
     NN_INT(Enas, num_blocks, 12, "nodes in a cell; a cell file overrides it", .min = 1,
            .max = ENAS_MAX_NODES, .shapes_network = true),

@@ -115,7 +115,7 @@ static void take_next_cell(void *self, int sample)
         nn_end_pass(pass);
         t->queued = QUEUE_LENGTH;
     }
-    t->model->cell = t->queue[--t->queued];
+    t->model->current = t->queue[--t->queued];
 }
 
 static double reward_of_cell(Trainer *t, const Run *run)
@@ -135,7 +135,7 @@ static void train_controller(Trainer *t, Run *run)
 {
     const Controller *controller = &t->model->controller;
     t->queued = 0; /* those came from the controller as it was */
-    Proposal proposal = controller_sample(controller, 1, &t->model->cell);
+    Proposal proposal = controller_sample(controller, 1, &t->model->current);
     double reward = reward_of_cell(t, run), entropy = 0;
     nn_backward(controller_loss(controller, &t->rule, &proposal, reward));
     nn_update_without_waiting(run,
@@ -177,10 +177,10 @@ static void evaluate(void *self, Run *run, Split split)
     bool derives = m->shared && m->mode != MODE_TEST && !nn_only_scoring(run);
     Ranking ranking =
         derives ? enas_rank_cells(run, t->derive_num_sample, t->derive_batches) : t->ranking;
-    m->cell = derives ? ranking.cells[0] : m->chosen;
+    m->current = derives ? ranking.cells[0] : m->chosen;
     if (!nn_ok() || nn_stopping(run))
         return;
-    if (!m->cell.nodes) {
+    if (!m->current.nodes) {
         nn_bad_input("this search has derived no cell yet; resume it, or run --mode derive on it");
         return;
     }
@@ -193,7 +193,7 @@ static void evaluate(void *self, Run *run, Split split)
     nn_log_evaluation(run, m->shared ? "shared_" : "", split, result);
     if (derives) {
         t->ranking = ranking;
-        m->chosen = m->cell;
+        m->chosen = m->current;
         nn_log("diverged_cells", (double)t->diverged_cells);
         enas_write_cells(run, &m->chosen, &t->ranking);
     }
@@ -211,7 +211,8 @@ static void finish(void *self, Run *run)
         Path file = nn_path("%s/best_dag.json", nn_job_directory(run));
         nn_info("%s cell: %s; saved as %s", t->ranking.count ? "Best" : "An unscored",
                 cell_text(&m->chosen).text, file.text);
-        enas_publish_cell(&m->chosen, file.text);
+        if (t->ranking.count || !nn_exists(ENAS_LATEST_CELL)) /* a guess displaces no result */
+            enas_publish_cell(&m->chosen, file.text);
     }
 }
 

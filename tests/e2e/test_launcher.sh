@@ -178,6 +178,18 @@ test_a_killed_run_is_lost_and_stop_never_trusts_a_pid_file() {
     holds list.json '.[0].status == "lost"'
 }
 
+test_a_copied_job_gets_its_own_entry_and_a_removed_one_a_true_result() {
+    ok ./train_local_cpu.sh a --wait --job-dir outputs/mine
+    cp -r outputs/mine outputs/fork
+    ok ./train_local_cpu.sh b --job-dir outputs/fork "${FOREVER[@]}"
+    ok trellis runs list
+    check grep -q "^$(job_named b) .* outputs/fork$" <<<"$said"
+    mv outputs/fork ../elsewhere
+    eventually no_pid_files
+    entry_of "$(job_named b)" >entry.md
+    has entry.md "Status: failed"
+}
+
 test_show_and_compare() {
     ok ./train_local_cpu.sh a --wait
     ok ./train_local_cpu.sh 'b <&>' --wait --learning_rate 0.02

@@ -112,10 +112,54 @@ test_another_network_or_other_data_is_refused_by_name() {
     says "another vocabulary"
     sed s/ReLU/tanh/ cell.json >other.json
     exits 2 trellis train --job-dir j --dag_path other.json
-    says "it trained the cell tanh ReLU(0)"
+    says 'cell "tanh ReLU(0) sigmoid(0)" -> "tanh tanh(0) sigmoid(0)"'
     check cmp before.yaml j/config.yaml
     rm cell.json
     ok trellis train --job-dir j --num_epochs 3
+}
+
+test_a_run_outlives_its_load_path_its_summary_and_a_move_of_the_project() {
+    ok trellis train --job-dir search
+    ok trellis train --job-dir j --mode single --load_path search
+    rm -r search logs
+    : >j/summary.json
+    mv "$PWD" ../moved
+    cd ../moved || return
+    ok trellis train --job-dir j --num_epochs 3
+    says "Resuming from j/checkpoints/step-0000000012"
+    rm j/summary.json
+    ok trellis train --job-dir j --num_epochs 1
+    says "No training is left"
+    holds j/summary.json '.step == 18 and .total_steps == 18'
+}
+
+test_a_typo_in_the_jobs_own_config_is_reported() {
+    ok trellis train --job-dir j
+    sed -i 's/^learning_rate/lerning_rate/' j/config.yaml
+    exits 2 trellis train --job-dir j
+    says "did you mean learning_rate?"
+}
+
+test_a_best_on_other_validation_data_does_not_count() {
+    ok trellis train --job-dir j --mode single --dag_path cell.json
+    echo "w0 w0 w0 new w0 w0 w0 w0" >hard.txt
+    ok trellis train --job-dir j --num_epochs 3 --eval_files hard.txt
+    says "validation data has changed"
+    holds j/summary.json ".metrics.valid_loss == $(trellis eval j 2>/dev/null | jq .valid_loss)"
+}
+
+test_an_unreadable_checkpoint_is_not_called_damaged() {
+    ok trellis train --job-dir j
+    ln -sf /nowhere j/checkpoints/step-0000000020.safetensors
+    exits 1 trellis train --job-dir j
+    says "cannot read"
+    check test -L j/checkpoints/step-0000000020.safetensors
+}
+
+test_an_unscored_cell_does_not_displace_a_found_one() {
+    ok trellis train --job-dir found
+    stop_when mistake loss TERM 143 --shared_max_step 1e8 --num_blocks 5
+    check cmp found/best_dag.json logs/best_dag.json
 }
 
 # Stored by the first release. Never regenerate it: a new format gets a new folder.

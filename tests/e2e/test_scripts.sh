@@ -73,7 +73,7 @@ test_the_manuals_model_builds_trains_and_predicts_with_no_other_edit() {
 test_a_bundle_links_and_runs_without_the_packages() {
     copy_source
     ok make bundle
-    PKG_CONFIG_LIBDIR=/nowhere ok make -j2 build/trellis CFLAGS=-O0
+    PKG_CONFIG_LIBDIR=/nowhere ok make -j2 build/trellis BUILD=build CFLAGS=-O0
     for library in openblas cyaml yaml-0 cjson z stb gfortran; do
         check grep -qF "$PWD/bundle/lib/lib$library.so" <(ldd build/trellis)
     done

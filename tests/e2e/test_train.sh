@@ -12,7 +12,9 @@ test_a_search_leaves_its_files_and_single_retrains_its_cell() {
     check cmp "$search/best_dag.json" "$search/export/1/cell.json"
     ok trellis train --mode single --job-dir retrain
     check cmp "$search/best_dag.json" retrain/export/1/cell.json
-    has retrain/config.yaml "$search/best_dag.json"
+    rm -r logs outputs
+    ok trellis train --config retrain/config.yaml --job-dir again
+    same_weights retrain/export/1 again/export/1
     holds retrain/summary.json '.metrics.valid_ppl > 1 and .metrics.test_ppl > 1'
 }
 
@@ -48,8 +50,12 @@ test_derive_picks_again_from_saved_weights() {
     exits 2 trellis train --mode derive --load_path search --job-dir search
     says "only evaluates"
     ok trellis train --mode single --job-dir retrain
-    exits 2 trellis train --mode derive --load_path retrain
-    says "names a retrain"
+    for mode in derive train; do
+        exits 2 trellis train --mode $mode --load_path retrain
+        says "names a retrain"
+    done
+    exits 2 trellis train --mode single --job-dir search
+    says "another --job-dir"
 }
 
 test_predict_needs_a_retrain_and_nothing_but_its_export() {

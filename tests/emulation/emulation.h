@@ -2,6 +2,7 @@
  *
  *   EMULATED_DRIVER   the driver's CUDA version, such as 12020; 0 for no driver
  *   EMULATED_MEMORY   bytes on a card
+ *   EMULATED_EXCLUSIVE  a file to lock, so that the card admits one process
  *   EMULATED_SHUFFLE  run blocks, warps and lanes in a shuffled order
  *
  * It has two cards, which CUDA_VISIBLE_DEVICES picks from. */

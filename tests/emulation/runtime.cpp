@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 #include <vector>
 
@@ -12,6 +14,7 @@ struct EmulatedStream {};
 
 __attribute__((visibility("default"))) Counters emulation_counters;
 static std::vector<std::function<void()>> queued;
+static int context = -1;
 
 void die(const char *format, ...)
 {
@@ -88,7 +91,20 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 
 cudaError_t cudaSetDevice(int device)
 {
+    const char *exclusive = getenv("EMULATED_EXCLUSIVE");
+    if (exclusive && context < 0)
+        context = open(exclusive, O_RDONLY | O_CLOEXEC);
+    if (exclusive && flock(context, LOCK_EX | LOCK_NB) != 0)
+        return cudaErrorDevicesUnavailable;
     return device == 0 ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaDeviceReset()
+{
+    if (context >= 0)
+        close(context);
+    context = -1;
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetLastError()

@@ -57,7 +57,10 @@ test_a_gpu_run_resumes_to_the_same_bits() {
 
 test_the_launcher_takes_that_card_alone() {
     emulate
+    export EMULATED_EXCLUSIVE=$PWD/cell.json
     ok ./train_local_single.sh 1 lab --num_epochs 1e6
+    exits 2 ./train_local_single.sh 1
+    says "reserved by another process"
     check grep -qxz CUDA_VISIBLE_DEVICES=1 "/proc/$(<runlogs/1.pid)/environ"
     has training_log.md "Device: cuda (test emulation 1"
     ok trellis runs stop lab
@@ -99,9 +102,11 @@ test_the_real_plugin_loads_and_explains_a_missing_gpu() {
 test_gpu_check_prints_its_table() {
     emulate
     copy_source trellis tests
+    mv "$build/tests/emulated_cuda.so" "$build/libtrellis_cuda.so"
+    unset TRELLIS_CUDA_PLUGIN
     printf '#!/bin/sh\nexec "%s" "tanh*"\n' "$BUILD/tests/test_ops" >"$build/tests/test_ops"
     echo "data_dir: $PWD/data" >>config.yaml
-    STEPS=3 PYTHON=false WORKLOADS='enas-small-train --vocabulary_size 9 --batch_size 2 --shared_hid 2 --shared_embed 2' \
+    STEPS=3 SANITIZER=absent PYTHON=false WORKLOADS='enas-small-train --vocabulary_size 9 --batch_size 2 --shared_hid 2 --shared_embed 2' \
         ok tests/gpu/check.sh "$build"
     says "On cuda (test emulation"
     check test "$(grep -c ' ok  ' <<<"$said")" -ge 7

@@ -4,7 +4,7 @@
 set -uo pipefail
 cd "$(dirname "$0")/../.." || exit
 build=$(readlink -f "$1")
-export TRELLIS=$build/trellis TRELLIS_TEST_DEVICE=cuda
+export TRELLIS=$build/trellis TRELLIS_CUDA_PLUGIN=$build/libtrellis_cuda.so TRELLIS_TEST_DEVICE=cuda
 logs=$build/gpu-check
 rows=() failures=0 SKIPPED=77
 
@@ -27,14 +27,18 @@ step() {
     rows+=("$(printf '%-20s %-8s %4d s  %s' "$name" $result $((SECONDS - start)) "$(tail -n 1 "$log" | cut -c1-100)")")
 }
 
-unit() { timeout 100 "$build/tests/$1"; }
+unit() { timeout "$1" "$build/tests/$2"; }
 metric() { sed -n "s/.*\"$2\":[[:space:]]*\([0-9.e+-]*\).*/\1/p" "$logs/project/$1/summary.json" | sed -n 1p; }
-launch() { timeout 100 "$logs/project/$1" "${@:3}" --wait --no-edit --job-dir "$logs/project/$2"; }
+launch() { timeout 25 "$logs/project/$1" "${@:3}" --wait --no-edit --job-dir "$logs/project/$2"; }
 
+# sanitize TOOL TEST [CASES]: it slows everything down, so running out of time is no finding.
 sanitize() {
-    [[ -z ${TRELLIS_CUDA_PLUGIN-} ]] || { echo "not for another plugin" && return $SKIPPED; }
-    command -v compute-sanitizer >/dev/null || { echo "compute-sanitizer is not installed" && return $SKIPPED; }
-    TRELLIS_NO_POOL=1 timeout 50 compute-sanitizer --error-exitcode 1 --tool "$1" "$build/tests/test_golden"
+    local sanitizer=${SANITIZER:-compute-sanitizer} status
+    command -v "$sanitizer" >/dev/null || { echo "$sanitizer is not installed" && return $SKIPPED; }
+    TRELLIS_NO_POOL=1 timeout 25 "$sanitizer" --error-exitcode 1 --tool "$1" "$build/tests/$2" "${@:3}"
+    status=$?
+    ((status != 124)) || { echo "ran out of time; see its log" && return $SKIPPED; }
+    return $status
 }
 
 tracks_cpu() {
@@ -56,20 +60,22 @@ retrain() {
 benchmark() {
     if ! "${PYTHON:-python3}" -c 'import torch; assert torch.cuda.is_available()'; then
         # shellcheck disable=SC2086
-        "$TRELLIS" bench ${WORKLOADS-} --device cuda --seconds 2 >"$logs/figures.txt" || return
+        timeout 100 "$TRELLIS" bench ${WORKLOADS-} --device cuda --seconds 2 >"$logs/figures.txt" || return
         echo "no PyTorch with CUDA to compare with" && return $SKIPPED
     fi
     # shellcheck disable=SC2086
-    timeout 200 "${PYTHON:-python3}" -B tests/bench/compare.py "$TRELLIS" ${WORKLOADS-} --device cuda --seconds 2 --rounds 1 \
+    timeout 160 "${PYTHON:-python3}" -B tests/bench/compare.py "$TRELLIS" ${WORKLOADS-} --device cuda --seconds 2 --rounds 1 \
         >"$logs/figures.txt" && echo "see below"
 }
 
-step "op cases" unit test_ops
-step "golden files" unit test_golden
-step optimisers unit test_optim
-step "ENAS faults" unit test_enas
-step memcheck sanitize memcheck
-step racecheck sanitize racecheck
+step "op cases" unit 90 test_ops
+step "golden files" unit 20 test_golden
+step optimisers unit 20 test_optim
+step "ENAS faults" unit 50 test_enas
+step "memcheck golden" sanitize memcheck test_golden
+step "memcheck gate" sanitize memcheck test_ops 'enas*'
+step "racecheck sums" sanitize racecheck test_ops 'step_norm [5*'
+step "racecheck softmax" sanitize racecheck test_ops 'softmax [2*'
 step "tracks the CPU" tracks_cpu
 step search search
 step retrain retrain

@@ -63,6 +63,50 @@ TEST(misuse_is_refused)
     close_test_graph();
 }
 
+TEST(a_gradient_is_never_silently_lost_or_stale)
+{
+    open_test_graph();
+    Tensor w = test_weight(NN_SHAPE(1, 1), (float[]){3});
+    Pass outer = nn_begin_pass(NN_TRAIN);
+    Tensor shared = nn_scale(w, 2);
+    Pass inner = nn_begin_pass(NN_TRAIN);
+    nn_backward(nn_sum(shared));
+    nn_end_pass(inner);
+    nn_end_pass(outer);
+    assert_error(NN_FAILED, "scale", "inner pass");
+
+    outer = nn_begin_pass(NN_TRAIN);
+    Tensor first = nn_sum(w), second = nn_sum(nn_square(w));
+    nn_backward(first);
+    nn_backward(nn_add(second, nn_sum(w)));
+    assert_error(NN_FAILED, "earlier nn_backward");
+    nn_backward(w); /* adds, as any loss does */
+    float *gradient = read_gradient(w);
+    assert_near(*gradient, 2, 0);
+    free(gradient);
+
+    Tensor loss = nn_sum(nn_linear(w, (Linear){.weight = w}));
+    set_weight(w, (float[]){5});
+    nn_backward(loss);
+    assert_error(NN_FAILED, "linear", "was updated between");
+    assert_near(nn_value(nn_linear(w, (Linear){.weight = w})), 25, 0);
+    nn_end_pass(outer);
+    close_test_graph();
+}
+
+TEST(a_slice_of_ids_answers_only_for_its_own)
+{
+    open_test_graph();
+    Tensor table = test_weight(NN_SHAPE(2, 1), (float[]){1, 2});
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Tensor ids = nn_ids(NN_SHAPE(2, 2), (int32_t[]){0, 1, 50, 60});
+    assert_near(nn_value(nn_sum(nn_lookup(table, nn_at(ids, 0)))), 3, 0);
+    nn_lookup(table, nn_at(ids, 1));
+    assert_error(NN_FAILED, "id 60");
+    nn_end_pass(pass);
+    close_test_graph();
+}
+
 TEST(forgetting_keeps_what_is_listed_and_only_acts_without_gradients)
 {
     open_test_graph();
@@ -189,6 +233,8 @@ TEST(container_quotas_limit_the_cores)
 
 RUN_TESTS(CASE(a_stale_handle_is_an_error_even_if_its_slot_is_reused),
           CASE(the_first_error_sticks_and_names_op_layer_and_shapes), CASE(misuse_is_refused),
+          CASE(a_gradient_is_never_silently_lost_or_stale),
+          CASE(a_slice_of_ids_answers_only_for_its_own),
           CASE(forgetting_keeps_what_is_listed_and_only_acts_without_gradients),
           CASE(the_pool_never_overlaps_blocks_and_joins_its_holes),
           CASE(random_keys_depend_on_step_site_and_use_but_not_on_order),

@@ -54,6 +54,8 @@ static void check_round_trip_and_picture(const Cell *cell)
     assert_ok(cell_from_json(json, &again));
     assert_true(cell_equal(cell, &again));
     cJSON_Delete(json);
+    assert_ok(cell_from_text(cell_text(cell).text, &again));
+    assert_true(cell_equal(cell, &again));
 
     Drawing drawing = cell_draw(cell);
     int boxes = 0;
@@ -102,6 +104,13 @@ TEST(a_damaged_file_is_a_whole_cell_or_refused)
             assert_error(NN_BAD_INPUT, " ");
         }
         cJSON_Delete(json);
+        text.size = 0;
+        nn_appendf(&text, "tanh ReLU(0) sigmoid(1) identity(0)");
+        mutate(&text, &rng);
+        if (cell_from_text(nn_buffer_text(&text), &cell))
+            check_round_trip_and_picture(&cell);
+        else
+            assert_error(NN_BAD_INPUT, "expected");
         nn_buffer_free(&text);
     }
     assert_true(read > 20);

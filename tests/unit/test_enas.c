@@ -125,7 +125,7 @@ TEST(candidates_are_ranked_on_the_same_batches_without_dropout)
     assert_int_equal(ranking.count, RANKED_CELLS);
     assert_true(ranking.losses[0] < ranking.losses[RANKED_CELLS - 1]);
     for (int i = 0; i < ranking.count; i++) {
-        m->cell = ranking.cells[i];
+        m->current = ranking.cells[i];
         Evaluation alone = nn_evaluate(&s.run, NN_VALID_SPLIT, 6, 3);
         assert_true(alone.loss == ranking.losses[i] && alone.examples == 3 * 6 * 5);
         assert_true(i == 0 || ranking.losses[i - 1] <= ranking.losses[i]);

@@ -100,6 +100,7 @@ static bool rehearse(Launch *launch, const Invocation *call, const char *caller)
     }
     nn_close_run(&run);
     nn_close_experiment(&experiment);
+    nn_leave_cuda(); /* a card may admit only one process */
     nn_set_verbosity(NN_LOG_INFO);
     return nn_ok();
 }

@@ -7,6 +7,7 @@
 
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
+#include "base/engine/job.h"
 
 /* runlogs/PROCESS.SUFFIX points at the newest run's. */
 static void link_newest(const char *name, const char *process, const char *suffix)
@@ -74,6 +75,11 @@ int nn_supervise_command(Invocation *call)
         send_report(launcher, (Report){.pid = pid});
     }
     int status = await_end(pid);
+    if (started && !nn_is_job(call->words.items[2])) {
+        nn_record_note(&(Job){.name = call->words.items[0]}, "Status: failed",
+                       "its folder was moved or removed while it ran");
+        nn_remove_pid_files(name);
+    }
     nn_reconcile(); /* the result of a run that could not write its own, and its pid files */
     waitpid(pid, NULL, 0);
     send_report(launcher, (Report){.status = status});

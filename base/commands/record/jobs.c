@@ -9,14 +9,27 @@
 #include "base/engine/job.h"
 #include "base/formats/yaml.h"
 
+/* The name and the entry stay with the folder that was launched, for as long as that exists. */
+static bool is_copy(const char *directory, const char *name)
+{
+    Path launched, own;
+    return realpath(nn_path(NN_RUNLOGS "/%s/" NN_JOB_LINK, name).text, launched.text) &&
+           nn_is_job(launched.text) && realpath(directory, own.text) &&
+           strcmp(launched.text, own.text) != 0;
+}
+
 Job nn_load_own_job(const char *directory)
 {
     Path entry = nn_path("%s/" NN_ENTRY_FILE, directory);
     Job job = {.directory = nn_copy_text(directory)};
     job.summary = nn_is_job(directory) ? nn_read_summary(directory) : NULL;
-    nn_downgrade_error();
+    nn_clear_error(); /* its status says so */
     job.entry = nn_exists(entry.text) ? nn_read_versioned_json(entry.text, 1) : NULL;
     nn_downgrade_error();
+    if (job.entry && is_copy(directory, nn_json_text(job.entry, "name", ""))) {
+        cJSON_Delete(job.entry);
+        job.entry = NULL;
+    }
     job.name = nn_copy_text(nn_json_text(job.entry, "name", nn_base_name(directory)));
     job.status =
         nn_json_text(job.summary, "status", nn_is_job(directory) ? "unreadable" : "not started");

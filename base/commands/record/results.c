@@ -7,6 +7,7 @@
 #include "base/commands/record/record.h"
 #include "base/core/clock.h"
 #include "base/core/log.h"
+#include "base/engine/checkpoint_files.h"
 #include "base/engine/job.h"
 
 /* A missing entry is put back only once, and only while it is fresh: the user may mean to delete
@@ -29,22 +30,25 @@ static void append_status(Buffer *out, const Job *job)
     const cJSON *summary = job->summary;
     const char *reason = nn_json_text(summary, "reason", NULL);
     if (strcmp(job->status, "lost") == 0)
-        reason = "the process ended without a word, as after SIGKILL or a power cut";
+        reason = "the process ended without recording why, as after SIGKILL; see its log";
     nn_appendf(out, "- Status: %s%s", job->status, reason ? ": " : "");
     nn_append_markdown_line(out, reason ? reason : "");
     nn_appendf(out, "\n");
     if (!summary)
         return;
-    nn_appendf(out, "- Duration: %s, to %s; step %ld of %ld",
-               nn_duration_text(nn_json_number(summary, "seconds")).text,
-               nn_date_text(fmax(nn_json_number(summary, "updated"), 0), "%Y-%m-%d %H:%M:%S").text,
-               (long)nn_json_whole(summary, "step"), (long)nn_json_whole(summary, "total_steps"));
+    /* A killed run's summary lags behind its checkpoints. */
+    int64_t saved = nn_newest_checkpoint_step(nn_path("%s/" NN_CHECKPOINTS, job->directory).text);
+    nn_appendf(
+        out, "- Duration: %s, to %s; step %ld of %ld",
+        nn_duration_text(nn_json_number(summary, "seconds")).text,
+        nn_date_text(fmax(nn_json_number(summary, "updated"), 0), "%Y-%m-%d %H:%M:%S").text,
+        (long)NN_MAX(nn_json_whole(summary, "step"), strcmp(job->status, "lost") == 0 ? saved : 0),
+        (long)nn_json_whole(summary, "total_steps"));
     if (nn_json_whole(summary, "resumed_from_step"))
         nn_appendf(out, "; resumed from step %ld",
                    (long)nn_json_whole(summary, "resumed_from_step"));
-    if (strcmp(job->status, "finished") != 0 && nn_json_whole(summary, "checkpoint_step"))
-        nn_appendf(out, "; last checkpoint at step %ld",
-                   (long)nn_json_whole(summary, "checkpoint_step"));
+    if (strcmp(job->status, "finished") != 0 && saved >= 0)
+        nn_appendf(out, "; last checkpoint at step %ld", (long)saved);
     nn_appendf(out, "\n");
 }
 

@@ -63,7 +63,10 @@ static void add_number(Table *table, const char *label, double value)
 
 static void list_jobs(const Jobs *jobs)
 {
-    static const char *const headings[] = {"JOB", "STATUS", "PROGRESS", "TIME", "BEST"};
+    static const char *const headings[] = {"JOB", "STATUS", "PROGRESS", "TIME", "BEST", "FOLDER"};
+    if (!jobs->count)
+        nn_info("No job is under " NN_OUTPUTS "/ or " NN_RUNLOGS
+                "/ here; is this the project's folder?");
     Table table = {.columns = NN_COUNT(headings)};
     for (int i = 0; i < table.columns; i++)
         nn_add_cell(&table, "%s", headings[i]);
@@ -76,7 +79,13 @@ static void list_jobs(const Jobs *jobs)
         nn_add_cell(&table, total ? "%ld/%ld (%.0f%%)" : "-", step, total,
                     floor(100.0 * (double)step / (double)total));
         nn_add_cell(&table, "%s", nn_duration_text(nn_json_number(job->summary, "seconds")).text);
-        add_number(&table, nn_json_text(best, "metric", ""), nn_json_number(best, "value"));
+        const char *metric = nn_json_text(best, "metric", "");
+        double value = nn_json_number(best, "value"); /* a run that only evaluates has none */
+        add_number(&table, metric,
+                   isnan(value) ? nn_json_number(nn_json_get(job->summary, "metrics"), metric)
+                                : value);
+        bool is_usual = strcmp(job->directory, nn_path(NN_OUTPUTS "/%s", job->name).text) == 0;
+        nn_add_cell(&table, "%s", is_usual ? NN_OUTPUTS "/JOB" : job->directory);
     }
     nn_print_table(&table);
 }
@@ -249,6 +258,10 @@ static void run_action(const Invocation *call, const RunsFlags *flags)
     }
     if (!nn_expect_words(call, least_words[action], most_words[action]))
         return;
+    if (action == NOTE && words->count == 3 && !*words->items[2]) {
+        nn_bad_input("the note is empty");
+        return;
+    }
     nn_reconcile();
     Jobs jobs = action == LIST ? nn_list_jobs() : (Jobs){0};
     Job job;

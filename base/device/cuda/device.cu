@@ -24,10 +24,13 @@ bool nn_cuda_check(Cuda *cuda, cudaError_t result, const char *what)
         nn_cuda_raise(cuda->host, false,
                       "out of GPU memory while %s; see what else is using the card with nvidia-smi",
                       what);
+    else if (result == cudaErrorDevicesUnavailable)
+        nn_cuda_raise(cuda->host, true, "the GPU is reserved by another process; see nvidia-smi");
     else if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorUnsupportedPtxVersion)
-        nn_cuda_raise(cuda->host, true,
-                      "the CUDA plugin was not built for %s; run make on this machine",
-                      cuda->description);
+        nn_cuda_raise(
+            cuda->host, true,
+            "the CUDA plugin was not built for %s; run make on this machine, with a toolkit that supports the card",
+            cuda->description);
     else
         nn_cuda_raise(cuda->host, false, "CUDA failed while %s: %s", what,
                       cudaGetErrorString(result));
@@ -135,4 +138,9 @@ nn_cuda_plugin_open(const PluginHost *host)
         return cuda;
     close_cuda(cuda);
     return nullptr;
+}
+
+extern "C" __attribute__((visibility("default"))) void nn_cuda_plugin_leave()
+{
+    cudaDeviceReset(); /* this process's context only */
 }
