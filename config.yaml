@@ -15,5 +15,6 @@ shared_max_step: 200      # weight updates in an epoch; 0 for the whole text
 
 # The search.
 controller_hid: 32
+controller_lr: 0.01       # high, since this search is short
 controller_max_step: 100  # controller updates in an epoch
 derive_num_sample: 20     # cells sampled to pick the best

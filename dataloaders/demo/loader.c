@@ -4,25 +4,25 @@
 
 static int recognize(const DataSource *source)
 {
-    for (int split = 0; split < NN_SPLIT_COUNT; split++)
-        if (source->files[split].count)
-            return 0;
-    return nn_same_name(source->dataset, "demo") ? 100 : 0;
+    bool replaced = source->files[NN_TRAIN_SPLIT].count;
+    return !replaced && nn_same_name(source->dataset, "demo") ? 100 : 0;
 }
 
 static bool open_demo(void *self, const DataSource *source, DataSpec *spec)
 {
-    (void)source; /* not even its seed: every run gets the same text, as from a real data set */
     static const int sentences[NN_SPLIT_COUNT] = {12000, 1000, 1000};
     Buffer texts[NN_SPLIT_COUNT] = {0};
     Passage passages[NN_SPLIT_COUNT];
     for (int split = 0; split < NN_SPLIT_COUNT; split++) {
+        /* Not from the run's seed: every run gets the same text, as from a real data set. */
         Rng rng = {.key = nn_mix_text(0, nn_split_name(split))};
-        for (int i = 0; i < sentences[split]; i++)
+        corpus_read_files(&source->files[split], &texts[split]);
+        for (int i = 0; !source->files[split].count && i < sentences[split]; i++)
             demo_sentence(&texts[split], &rng);
         passages[split] = (Passage){texts[split].data, texts[split].size};
     }
-    bool opened = corpus_open(self, passages, "demo (synthetic, from a built-in grammar)", spec);
+    bool opened =
+        nn_ok() && corpus_open(self, passages, "demo (synthetic, from a built-in grammar)", spec);
     for (int split = 0; split < NN_SPLIT_COUNT; split++)
         nn_buffer_free(&texts[split]);
     return opened;

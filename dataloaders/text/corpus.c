@@ -105,6 +105,28 @@ bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char
     return true;
 }
 
+bool corpus_read_files(const TextList *files, Buffer *text)
+{
+    for (int64_t i = 0; i < files->count; i++) {
+        Buffer part;
+        if (!nn_read_text(files->items[i], &part))
+            return false;
+        bool blank = !part.data[strspn(part.data, " \t\n")];
+        if (part.size && part.data[part.size - 1] != '\n')
+            nn_append(&part, "\n", 1);
+        if (text->size) {
+            nn_append(text, part.data, part.size);
+            nn_buffer_free(&part);
+        } else {
+            nn_buffer_free(text);
+            *text = part;
+        }
+        if (blank)
+            return nn_bad_input("%s has no words", files->items[i]);
+    }
+    return true;
+}
+
 bool corpus_read(const void *self, Split split, int64_t index, Rng *rng, Example example)
 {
     (void)rng;

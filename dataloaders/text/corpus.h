@@ -17,6 +17,8 @@ typedef struct {
     size_t size;
 } Passage;
 
+/* Appends the files' text, each ending in a newline. */
+bool corpus_read_files(const TextList *files, Buffer *text);
 /* The vocabulary is the training text's, unless `spec` has one already. `name` is for messages. */
 bool corpus_open(Corpus *corpus, const Passage texts[NN_SPLIT_COUNT], const char *name,
                  DataSpec *spec);

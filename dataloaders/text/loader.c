@@ -47,28 +47,6 @@ static bool find_files(const char *folder, TextList files[NN_SPLIT_COUNT])
     return nn_ok();
 }
 
-static bool read_all(const TextList *files, Buffer *text)
-{
-    for (int64_t i = 0; i < files->count; i++) {
-        Buffer part;
-        if (!nn_read_text(files->items[i], &part))
-            return false;
-        bool blank = !part.data[strspn(part.data, " \t\n")];
-        if (part.size && part.data[part.size - 1] != '\n')
-            nn_append(&part, "\n", 1);
-        if (text->size) {
-            nn_append(text, part.data, part.size);
-            nn_buffer_free(&part);
-        } else {
-            nn_buffer_free(text);
-            *text = part;
-        }
-        if (blank)
-            return nn_bad_input("%s has no words", files->items[i]);
-    }
-    return true;
-}
-
 /* Takes about `size` bytes off the end: whole lines, or whole words if the lines are too long. */
 static Passage hold_out(Passage *text, size_t size)
 {
@@ -88,7 +66,7 @@ static bool open_files(Corpus *corpus, const TextList *files[NN_SPLIT_COUNT], bo
     Buffer texts[NN_SPLIT_COUNT] = {0};
     Passage passages[NN_SPLIT_COUNT];
     for (int split = 0; split < NN_SPLIT_COUNT; split++) {
-        read_all(files[split], &texts[split]);
+        corpus_read_files(files[split], &texts[split]);
         passages[split] = (Passage){nn_buffer_text(&texts[split]), texts[split].size};
     }
     if (nn_ok() && !files[NN_VALID_SPLIT]->count) {

@@ -71,6 +71,9 @@ TEST(files_by_glob_and_rare_words)
     assert_string_equal(words_of(&s, NN_TRAIN_SPLIT).text, "x <unk> x <eos> z x z <eos>");
     assert_int_equal(s.experiment.data.count[NN_VALID_SPLIT], 8);
     close_session(&s);
+    assert_ok(open_session(&s, TINY "--dataset demo --test_files a2.txt"));
+    assert_string_equal(words_of(&s, NN_TEST_SPLIT).text, "<unk> <unk> <unk> <eos>");
+    close_session(&s);
 }
 
 #define assert_refused(flags, ...)                                                                 \

@@ -18,7 +18,7 @@ cuda: $(CUDA_PLUGIN) ## build the CUDA plugin, and fail if that cannot be done
 
 optional-cuda: $(BUILD)/trellis
 ifeq ($(NVCC),)
-	@[ -e $(BUILD)/no-cuda ] || echo 'CUDA: left out, since there is no nvcc' | tee $(BUILD)/no-cuda
+	@[ -e $(BUILD)/no-cuda ] || echo 'CUDA: left out, since no nvcc was found or chosen' | tee $(BUILD)/no-cuda
 else
 	@$(MAKE) -s cuda || { rm -f $(CUDA_PLUGIN); echo 'CUDA: left out, since its build failed' >&2; }
 endif
