@@ -12,11 +12,11 @@ echo "== 1/3  Searching for a recurrent cell"
 
 echo $'\n== 2/3  Retraining that cell from scratch'
 "$trellis" train "${options[@]}" --mode single --dag_path "$job-search/best_dag.json" \
-    --job-dir "$job-retrain"
+    --num_epochs 10 --job-dir "$job-retrain"
 
 echo $'\n== 3/3  Continuing a text'
 "$trellis" predict "$job-retrain" --verbosity warn --plain --words 30 --temperature 0.5 \
-    --text "the brave pilots near the cat"
+    --text "the brave pilots"
 
 number() { sed -n "s/.*\"$1\":[[:space:]]*\([0-9.e+]*\).*/\1/p" | sed -n 1p; }
 LC_ALL=C printf '\nTest perplexity on the synthetic demo text: %.2f (a bigram model: %.2f)\n' \
