@@ -65,7 +65,7 @@ test_the_manuals_model_builds_trains_and_predicts_with_no_other_edit() {
     ok make "$build/trellis" BUILD="$build"
     TRELLIS=$PWD/$build/trellis
     ok ./train_local_cpu.sh --wait --model lstm --dataset tiny --batch_size 4 --learning_rate 0.02 --job-dir j
-    holds j/summary.json '.metrics.test_ppl < 5'
+    holds j/summary.json ".metrics.test_ppl < 0.8 * $(trellis baseline 2>/dev/null | jq .bigram_test_ppl)"
     ok trellis predict j --text w1
     says continuation
 }
