@@ -3,6 +3,7 @@
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
+OP_CASES := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/ops/*.c models/*/tests/op_cases.c))
 TEST_LIBS := -lcmocka
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -46,6 +47,7 @@ gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and th
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(EMULATION) $(BUILD)/tests/count_work
 
 $(BUILD)/tests/count_work: $(BUILD)/obj/tests/emulation/count_work.o
+$(BUILD)/tests/test_ops: $(OP_CASES)
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o
 $(UNIT_TESTS) $(BUILD)/tests/count_work: $(TEST_SUPPORT) $(OBJECTS)
 	@mkdir -p $(@D)
@@ -55,4 +57,4 @@ $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/obj/tests
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) -o $@ $^ $(LIBS)
 
--include $(wildcard $(BUILD)/obj/tests/*/*.d)
+-include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/models/*/tests/*.d)

@@ -22,6 +22,10 @@ NN_PRINTF(2) Builder *nn_child(Builder *b, const char *format, ...);
 /* The default is uniform within one over the root of the elements in a row. */
 Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init);
 
+/* Saved with the weights, but has no gradient and no optimiser takes it: running statistics, say.
+ */
+Tensor nn_new_buffer(Builder *b, const char *name, Shape shape, Init init);
+
 /* What a recurrent model carries from one batch to the next: `width` floats a lane, zero at first.
  * It belongs to the stream of batches; see nn_state and nn_carry. */
 typedef struct {

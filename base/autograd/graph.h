@@ -4,6 +4,7 @@
 
 #include "base/autograd/pool.h"
 #include "base/autograd/tape.h"
+#include "base/autograd/trace.h"
 
 /* Memory from the pool that a delayed product may still need after its tensor has gone. */
 typedef struct {
@@ -23,6 +24,7 @@ struct Slot {
     bool needs_grad, is_workspace;
     Slot *owner; /* of the memory: the slot itself, unless it is a view */
     int64_t offset;
+    const char *origin; /* the name of the last weight that went into it, for messages */
 
     /* An owner's */
     Lease data, grad;
@@ -72,13 +74,16 @@ typedef struct {
     uint32_t last_serial;
 
     PassMode mode;
+    bool without_dropout;
     int64_t first_node; /* of the innermost pass */
     NN_ARRAY(Node) tape;
     NN_ARRAY(WeightRead) reads;
     char *saved;
     size_t saved_size, saved_capacity;
     Node op; /* the one being run */
-    bool op_needs_grad;
+    bool op_needs_grad, op_has_weight;
+    const char *op_origin;
+    Trace *trace; /* or NULL */
     NN_ARRAY(DelayedProduct) delayed;
 
     uint64_t seed, step_key;

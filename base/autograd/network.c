@@ -58,6 +58,14 @@ Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init)
     return weight;
 }
 
+Tensor nn_new_buffer(Builder *b, const char *name, Shape shape, Init init)
+{
+    Tensor buffer = nn_new_weight(b, name, shape, init);
+    if (nn_ok())
+        nn_slot(buffer)->needs_grad = false;
+    return buffer;
+}
+
 State nn_new_state(Builder *b, const char *name, int width)
 {
     Network *network = b->network;
@@ -126,7 +134,8 @@ int64_t nn_parameter_count(const Network *network)
 {
     int64_t count = 0;
     for (int64_t i = 0; i < network->weights.count; i++)
-        count += nn_count(network->weights.items[i].tensor);
+        if (nn_needs_grad(network->weights.items[i].tensor))
+            count += nn_count(network->weights.items[i].tensor);
     return count;
 }
 

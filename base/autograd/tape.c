@@ -102,10 +102,22 @@ bool nn_begin_op_on(const char *name, const Tensor *inputs, int count)
     Graph *graph = nn_graph();
     graph->op = (Node){
         .name = name, .first_slot = graph->temporaries.count, .first_read = graph->reads.count};
-    graph->op_needs_grad = false;
+    graph->op_needs_grad = graph->op_has_weight = false;
+    graph->op_origin = NULL;
+    nn_trace_op(name);
     for (int i = 0; i < count; i++)
         nn_add_input(inputs[i]);
     return nn_ok();
+}
+
+/* A result takes after the op's first weight, or else after its first input that has an origin. */
+static void note_origin(Graph *graph, const Slot *input)
+{
+    if (input->owner->name && !graph->op_has_weight)
+        graph->op_origin = input->owner->name;
+    else if (!graph->op_origin)
+        graph->op_origin = input->owner->origin;
+    graph->op_has_weight |= input->owner->name != NULL;
 }
 
 bool nn_add_input(Tensor x)
@@ -115,13 +127,16 @@ bool nn_add_input(Tensor x)
         nn_refuse("expected floats, got ids %s", nn_describe(x).text);
     Graph *graph = nn_graph();
     graph->op_needs_grad |= nn_needs_grad(x);
+    if (slot)
+        note_origin(graph, slot);
+    nn_trace_input(x);
     if (!slot || !(graph->mode & NN_GRADIENTS))
         return nn_ok();
     if (slot->needs_grad && slot->owner->spent)
         nn_refuse(
             "an earlier nn_backward has used up the ops behind an input; add losses up before "
             "one nn_backward, or use nn_detach");
-    if (slot->owner->name)
+    if (slot->owner->name && slot->owner->needs_grad)
         NN_PUSH(graph->reads, (WeightRead){slot->owner, slot->owner->version});
     return nn_ok();
 }
@@ -134,6 +149,7 @@ bool nn_add_ids(Tensor ids, int limit)
     else if (slot && slot->id_limit > limit)
         nn_refuse("got the id %d, but there are only %d rows or classes", slot->id_limit - 1,
                   limit);
+    nn_trace_input(ids);
     return nn_ok();
 }
 
@@ -145,8 +161,11 @@ bool nn_recording(void)
 Tensor nn_result(Shape shape)
 {
     Tensor y = nn_new_tensor(NN_F32, shape);
-    if (nn_ok())
+    if (nn_ok()) {
         nn_slot(y)->needs_grad = nn_recording();
+        nn_slot(y)->origin = nn_graph()->op_origin;
+    }
+    nn_trace_result(y);
     return y;
 }
 
@@ -155,6 +174,7 @@ Tensor nn_result_ids(Shape shape, int limit)
     Tensor y = nn_new_tensor(NN_I32, shape);
     if (nn_ok())
         nn_slot(y)->id_limit = limit;
+    nn_trace_result(y);
     return y;
 }
 

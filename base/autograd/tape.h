@@ -29,8 +29,14 @@ bool nn_add_input(Tensor x);
 bool nn_add_ids(Tensor ids, int limit);
 /* Fails with "OP: ...". Returns NN_NONE. */
 NN_PRINTF(1) Tensor nn_refuse(const char *format, ...);
-/* The shape, after the name if it is a weight: "head.weight [10, 64]". */
+/* The shape, with the weight's name or the layer that it came from: "head.weight [10, 64]",
+ * "[8, 64] (from hidden)". */
 ShapeText nn_describe(Tensor x);
+
+/* What the op was given besides tensors, for a trace of the forward pass. */
+#define nn_note_settings(...)                                                                      \
+    nn_trace_settings((double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double))
+void nn_trace_settings(const double *settings, int count);
 
 Tensor nn_result(Shape shape);
 Tensor nn_result_ids(Shape shape, int limit);

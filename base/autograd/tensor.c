@@ -31,6 +31,9 @@ ShapeText nn_describe(Tensor x)
     ShapeText out = nn_shape_text(nn_shape(x)), shape = out;
     if (slot && slot->owner->name)
         snprintf(out.text, sizeof out.text, "%.128s %.90s", slot->owner->name, shape.text);
+    else if (slot && slot->owner->origin)
+        snprintf(out.text, sizeof out.text, "%.90s (from %.*s)", shape.text,
+                 NN_MIN(nn_layer_name_size(slot->owner->origin), 120), slot->owner->origin);
     return out;
 }
 
@@ -49,6 +52,7 @@ Tensor nn_constant(Shape shape, float value)
 {
     Tensor x = nn_new_tensor(NN_F32, shape);
     nn_launch(&nn_fill_kernel, &(FillArgs){nn_data(x), .center = value}, nn_flat_grid(x));
+    nn_trace_source("constant", x, value, NULL);
     return x;
 }
 
@@ -58,6 +62,7 @@ static Tensor uploaded(DataType type, Shape shape, const void *host)
     Device *device = nn_graph()->device;
     if (nn_ok())
         device->upload(device, nn_data(x), host, nn_slot_bytes(nn_slot(x)));
+    nn_trace_source("values", x, 0, host);
     return x;
 }
 
@@ -114,7 +119,7 @@ float nn_value(Tensor x)
     return value;
 }
 
-static Tensor view(Tensor x, Shape shape, int64_t offset)
+static Tensor view(const char *name, Tensor x, Shape shape, int64_t offset)
 {
     Tensor y = NN_NONE;
     const Slot *source = nn_slot(x);
@@ -125,15 +130,28 @@ static Tensor view(Tensor x, Shape shape, int64_t offset)
         slot->needs_grad = source->needs_grad;
         const int32_t *ids = slot->owner->host_ids;
         slot->id_limit = ids ? limit_of(ids + slot->offset, slot->count) : source->id_limit;
+        nn_trace_view(name, x, y, offset);
     }
     return y;
 }
 
 Tensor nn_reshape(Tensor x, Shape shape)
 {
-    if (nn_count(x) != nn_shape_count(shape))
+    Shape whole = shape;
+    int open = -1;
+    for (int i = 0; open < 0 && i < shape.rank; i++)
+        if (shape.dim[i] == -1)
+            whole.dim[open = i] = 1;
+    if (open >= 0 && nn_shape_count(whole) > 0)
+        whole.dim[open] = (int)NN_MIN(nn_count(x) / nn_shape_count(whole), INT32_MAX);
+    if (nn_count(x) != nn_shape_count(whole))
         nn_fail("reshape: cannot make %s into %s", nn_describe(x).text, nn_shape_text(shape).text);
-    return view(x, shape, 0);
+    return view("reshape", x, whole, 0);
+}
+
+Tensor nn_flatten(Tensor x)
+{
+    return nn_reshape(x, NN_SHAPE(nn_dim(x, 0), -1));
 }
 
 static Tensor slice(Tensor x, int first, int count, bool keep_axis)
@@ -143,7 +161,8 @@ static Tensor slice(Tensor x, int first, int count, bool keep_axis)
         nn_fail("%s has no rows %d to %ld", nn_describe(x).text, first, (long)first + count - 1);
     for (int i = 1; i < shape.rank; i++)
         rest = nn_with_last_dim(rest, shape.dim[i]);
-    return view(x, keep_axis ? nn_with_first_dim(count, rest) : rest, first * nn_shape_count(rest));
+    return view(keep_axis ? "rows" : "at", x, keep_axis ? nn_with_first_dim(count, rest) : rest,
+                first * nn_shape_count(rest));
 }
 
 Tensor nn_rows(Tensor x, int first, int count)
@@ -158,7 +177,7 @@ Tensor nn_at(Tensor x, int index)
 
 Tensor nn_detach(Tensor x)
 {
-    Tensor y = view(x, nn_shape(x), 0);
+    Tensor y = view("detach", x, nn_shape(x), 0);
     if (nn_ok())
         nn_slot(y)->needs_grad = false;
     return y;

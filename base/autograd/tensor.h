@@ -38,8 +38,11 @@ void nn_wait(void);
 /* Reads a tensor of one element; NaN after an error. */
 float nn_value(Tensor x);
 
-/* Views share their source's memory and gradient, and cost nothing. */
+/* Views share their source's memory and gradient, and cost nothing. One dimension of `shape` may
+ * be -1, for whatever is left. */
 Tensor nn_reshape(Tensor x, Shape shape);
+/* [batch, ...] to [batch, the rest]. */
+Tensor nn_flatten(Tensor x);
 /* x[first : first + count], along the first axis. */
 Tensor nn_rows(Tensor x, int first, int count);
 /* x[index], without the first axis. */

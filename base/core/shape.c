@@ -46,6 +46,23 @@ Shape nn_without_last_dim(Shape shape)
     return shape;
 }
 
+Shape nn_without_dim(Shape shape, int axis)
+{
+    Shape rest = {0};
+    for (int i = 0; i < shape.rank; i++)
+        if (i != axis)
+            rest = nn_with_last_dim(rest, shape.dim[i]);
+    return rest;
+}
+
+AxisSplit nn_split_at(Shape shape, int axis)
+{
+    AxisSplit split = {1, 1, 1};
+    for (int i = 0; i < shape.rank; i++)
+        *(i < axis ? &split.outer : i == axis ? &split.size : &split.inner) *= shape.dim[i];
+    return split;
+}
+
 ShapeText nn_shape_text(Shape shape)
 {
     ShapeText out = {"["};

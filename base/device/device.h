@@ -6,12 +6,15 @@
 #pragma once
 
 #include "base/kernels/kernel.h"
+#include "base/kernels/window.h"
 
 /* Row-major. The `ld`s are the distances between stored rows. */
 typedef struct {
     int m, n, k;
     bool transpose_a, transpose_b;
     int lda, ldb, ldc;
+    bool stacked; /* the products are the matrices of three tensors: evenly spaced, each with its c
+                   */
 } GemmShape;
 
 /* c [m, n] = a [m, k] * b [k, n] + addend */
@@ -33,6 +36,16 @@ typedef struct {
     float *losses, *hits;
     float *dx, *d_weight, *d_bias; /* of the summed losses; NULL where not wanted */
 } OutputLayer;
+
+/* Forward if `dy` is NULL. Else backward, into the gradients that have `data`. */
+typedef struct {
+    Window window;
+    int outputs, groups;
+    const float *x, *weight, *bias; /* the bias may be NULL */
+    float *y;
+    const float *dy;
+    Grad dx, d_weight, d_bias;
+} Convolution;
 
 typedef struct Device Device;
 
@@ -60,6 +73,7 @@ struct Device {
 
     /* Optional: all of it at once. False declines, and it is done with products and kernels. */
     bool (*output_layer)(Device *self, const OutputLayer *layer);
+    bool (*convolve)(Device *self, const Convolution *convolution);
 
     /* `args` is copied before the call returns. */
     void (*launch)(Device *self, const Kernel *kernel, const void *args, Grid grid);

@@ -131,7 +131,8 @@ Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settin
     const Network *network = &run->experiment->network;
     for (int64_t i = 0; i < network->weights.count; i++) {
         Weight weight = network->weights.items[i];
-        if (nn_starts_with(weight.name, prefix) && !is_taken(run, weight.tensor))
+        if (nn_starts_with(weight.name, prefix) && nn_needs_grad(weight.tensor) &&
+            !is_taken(run, weight.tensor))
             nn_optimize_weight(&named->optimizer, weight);
     }
     NN_PUSH(run->optimizers, named);

@@ -78,3 +78,32 @@ NN_INLINE void store_sum(const SumArgs *a, At at, float sum)
 NN_ROW_SUM_KERNEL(nn_row_sum_kernel, SumArgs, sum_term, store_sum);
 NN_ROW_SUM_KERNEL(nn_row_squares_kernel, SumArgs, square_term, store_sum);
 NN_COLUMN_SUM_KERNEL(nn_column_sum_kernel, SumArgs, sum_term, store_sum);
+
+/* The reverse of a sum: every element gets its sum's value, times `scale`. */
+typedef struct {
+    Grad out;
+    const float *sums;
+    float scale;
+    uint32_t size; /* rows that went into one row of column sums */
+    int64_t width;
+} SpreadArgs;
+
+NN_INLINE void spread_row_at(const SpreadArgs *a, At at)
+{
+    nn_put(a->out, at.index, a->sums[at.row] * a->scale);
+}
+NN_MAP_KERNEL(nn_spread_rows_kernel, SpreadArgs, spread_row_at);
+
+NN_INLINE void spread_column_at(const SpreadArgs *a, At at)
+{
+    nn_put(a->out, at.index, a->sums[(uint32_t)at.row / a->size * a->width + at.col] * a->scale);
+}
+NN_MAP_KERNEL(nn_spread_columns_kernel, SpreadArgs, spread_column_at);
+
+/* Column sums of a tall matrix go in bands of rows, each a part, and the bands' sums are summed. */
+enum { NN_BAND_ROWS = 256 };
+
+NN_INLINE int64_t nn_row_in_band(At at)
+{
+    return (int64_t)at.part * NN_BAND_ROWS + at.row;
+}

@@ -73,6 +73,24 @@ enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
     }                                                                                              \
     NN_DEFINE_KERNEL(name, NN_COLUMN_SUM, Args)
 
+#define NN_COLUMN_PAIR_KERNEL(name, Args, terms, finish)                                           \
+    static inline void name##_on_cpu(const void *given, Tile tile)                                 \
+    {                                                                                              \
+        const Args args = *(const Args *)given;                                                    \
+        float firsts[NN_COLUMN_SUM_WIDTH] = {0}, seconds[NN_COLUMN_SUM_WIDTH] = {0};               \
+        for (int64_t row = 0; row < tile.grid.rows; row++) {                                       \
+            NN_INDEPENDENT                                                                         \
+            for (int64_t col = tile.col_begin; col < tile.col_end; col++) {                        \
+                Pair pair = terms(&args, NN_AT(row, col, tile.part));                              \
+                firsts[col - tile.col_begin] += pair.first;                                        \
+                seconds[col - tile.col_begin] += pair.second;                                      \
+            }                                                                                      \
+        }                                                                                          \
+        for (int64_t i = 0; i < tile.col_end - tile.col_begin; i++)                                \
+            finish(&args, NN_AT(0, tile.col_begin + i, tile.part), (Pair){firsts[i], seconds[i]}); \
+    }                                                                                              \
+    NN_DEFINE_KERNEL(name, NN_COLUMN_SUM, Args)
+
 NN_INLINE float nn_sum_lanes(const float lanes[NN_ROW_SUM_LANES])
 {
     float folded[8];

@@ -103,16 +103,23 @@ __global__ void nn_row_sum(NN_ARGUMENT typename Op::Args args, const Grid grid)
     }
 }
 
+NN_INLINE void operator+=(Pair &sum, Pair term)
+{
+    sum.first += term.first;
+    sum.second += term.second;
+}
+
 /* A block for each part and warp's width of columns, so that reads are contiguous. */
 template <typename Op>
 __global__ void nn_column_sum(NN_ARGUMENT typename Op::Args args, const Grid grid)
 {
-    __shared__ float sums[NN_COLUMN_SUM_ROWS][NN_WARP];
+    using Sum = typename Op::Sum;
+    __shared__ Sum sums[NN_COLUMN_SUM_ROWS][NN_WARP];
     for (int64_t part = blockIdx.y; part < grid.parts; part += gridDim.y) {
         for (int64_t first = (int64_t)blockIdx.x * NN_WARP; first < grid.cols;
              first += (int64_t)gridDim.x * NN_WARP) {
             int64_t col = first + threadIdx.x;
-            float sum = 0;
+            Sum sum = {};
             for (int64_t row = threadIdx.y; row < grid.rows && col < grid.cols;
                  row += NN_COLUMN_SUM_ROWS)
                 sum += Op::term_at(&args, nn_point(grid, row, col, part));
@@ -173,14 +180,15 @@ static cudaError_t nn_start_column_sum(const void *args, Grid grid, cudaStream_t
                  if (prepare(args, nn_point(grid, row, 0, part), &shared))                         \
                      body(&shared, nn_point(grid, row, col, part)))
 
-#define NN_SUM_LOOPS(name, Type, term, finish, launcher)                                           \
+#define NN_SUM_LOOPS(name, Type, Result, term, finish, launcher)                                   \
     struct name##_op {                                                                             \
         using Args = Type;                                                                         \
-        NN_INLINE float term_at(const Args *args, At at)                                           \
+        using Sum = Result;                                                                        \
+        NN_INLINE Sum term_at(const Args *args, At at)                                             \
         {                                                                                          \
             return term(args, at);                                                                 \
         }                                                                                          \
-        NN_INLINE void finish_at(const Args *args, At at, float sum)                               \
+        NN_INLINE void finish_at(const Args *args, At at, Sum sum)                                 \
         {                                                                                          \
             finish(args, at, sum);                                                                 \
         }                                                                                          \
@@ -188,6 +196,8 @@ static cudaError_t nn_start_column_sum(const void *args, Grid grid, cudaStream_t
     NN_REGISTER_KERNEL(name, Type, launcher<name##_op>)
 
 #define NN_ROW_SUM_KERNEL(name, Type, term, finish)                                                \
-    NN_SUM_LOOPS(name, Type, term, finish, nn_start_row_sum)
+    NN_SUM_LOOPS(name, Type, float, term, finish, nn_start_row_sum)
 #define NN_COLUMN_SUM_KERNEL(name, Type, term, finish)                                             \
-    NN_SUM_LOOPS(name, Type, term, finish, nn_start_column_sum)
+    NN_SUM_LOOPS(name, Type, float, term, finish, nn_start_column_sum)
+#define NN_COLUMN_PAIR_KERNEL(name, Type, terms, finish)                                           \
+    NN_SUM_LOOPS(name, Type, Pair, terms, finish, nn_start_column_sum)

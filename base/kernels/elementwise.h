@@ -1,4 +1,4 @@
-/* Functions of one or two tensors, element by element. */
+/* Functions of one tensor, element by element. */
 #pragma once
 
 #include "base/kernels/scalar.h"
@@ -28,41 +28,41 @@ typedef struct {
 NN_UNARY_KERNELS(tanh, nn_tanhf(x), (1 - y * y));
 NN_UNARY_KERNELS(sigmoid, nn_sigmoidf(x), ((1 - y) * y));
 NN_UNARY_KERNELS(relu, nn_reluf(x), (y > 0 ? 1.0F : 0.0F));
+NN_UNARY_KERNELS(leaky_relu, (x > 0 ? x : x * a->scale), (x > 0 ? 1.0F : a->scale));
+NN_UNARY_KERNELS(elu, (x > 0 ? x : nn_expf(x) - 1), (x > 0 ? 1.0F : y + 1));
+NN_UNARY_KERNELS(gelu, (x * nn_normal_share(x)), (nn_normal_share(x) + x * nn_normal_density(x)));
+NN_UNARY_KERNELS(silu, (x * nn_sigmoidf(x)), (y + nn_sigmoidf(x) * (1 - y)));
+NN_UNARY_KERNELS(softplus, nn_softplusf(x), nn_sigmoidf(x));
+NN_UNARY_KERNELS(exp, nn_expf(x), y);
+NN_UNARY_KERNELS(ln, nn_logf(x), (1 / x));
+NN_UNARY_KERNELS(sqrt, sqrtf(x), (0.5F / y));
+NN_UNARY_KERNELS(abs, fabsf(x), (x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F));
 NN_UNARY_KERNELS(square, (x * x), (2 * x));
 NN_UNARY_KERNELS(affine, (x * a->scale + a->shift), (a->scale));
 
+/* Rows come in squares. What lies past the diagonal becomes `hidden`. */
 typedef struct {
     Grad out;
-    const float *a, *b;
-} BinaryArgs;
+    const float *x;
+    int64_t side;
+    float hidden;
+} MaskArgs;
 
-NN_INLINE void add_at(const BinaryArgs *a, At at)
+NN_INLINE void mask_at(const MaskArgs *a, At at)
 {
-    nn_put(a->out, at.index, a->a[at.index] + a->b[at.index]);
+    float x = a->x[at.index];
+    nn_put(a->out, at.index,
+           (int)at.col > (int)((uint32_t)at.row % (uint32_t)a->side) ? a->hidden : x);
 }
-NN_MAP_KERNEL(nn_add_kernel, BinaryArgs, add_at);
+NN_MAP_KERNEL(nn_causal_mask_kernel, MaskArgs, mask_at);
 
-NN_INLINE void subtract_at(const BinaryArgs *a, At at)
-{
-    nn_put(a->out, at.index, a->a[at.index] - a->b[at.index]);
-}
-NN_MAP_KERNEL(nn_subtract_kernel, BinaryArgs, subtract_at);
-
-NN_INLINE void multiply_at(const BinaryArgs *a, At at)
-{
-    nn_put(a->out, at.index, a->a[at.index] * a->b[at.index]);
-}
-NN_MAP_KERNEL(nn_multiply_kernel, BinaryArgs, multiply_at);
-
-/* Every element of a row gets that row's value, times `scale`. */
 typedef struct {
-    Grad out;
-    const float *row_values;
-    float scale;
-} SpreadArgs;
+    float *out;
+    const int32_t *ids;
+} ConvertArgs;
 
-NN_INLINE void spread_at(const SpreadArgs *a, At at)
+NN_INLINE void convert_at(const ConvertArgs *a, At at)
 {
-    nn_put(a->out, at.index, a->row_values[at.row] * a->scale);
+    a->out[at.index] = (float)a->ids[at.index];
 }
-NN_MAP_KERNEL(nn_spread_kernel, SpreadArgs, spread_at);
+NN_MAP_KERNEL(nn_ids_to_floats_kernel, ConvertArgs, convert_at);

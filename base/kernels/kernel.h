@@ -13,6 +13,8 @@
  *       for each part and row, finish(args, at, the sum of term(args, at) over the columns).
  *   NN_COLUMN_SUM_KERNEL(name, Args, term, finish)
  *       for each part and column, finish(args, at, the sum of term(args, at) over the rows).
+ *   NN_COLUMN_PAIR_KERNEL(name, Args, terms, finish)
+ *       the same for two sums in one pass: `terms` returns a Pair, and `finish` takes one.
  *
  * Each device sums in a fixed order. On the CPU, columns become vector lanes: keep bodies free of
  * loops, branch only on arguments or what was prepared, and use the functions of scalar.h. */
@@ -52,6 +54,10 @@ NN_INLINE void nn_put(Grad grad, int64_t index, float value)
         value += grad.data[index];
     grad.data[index] = value;
 }
+
+typedef struct {
+    float first, second;
+} Pair;
 
 typedef enum { NN_MAP, NN_ROW_SUM, NN_COLUMN_SUM } KernelKind;
 

@@ -7,6 +7,8 @@
 
 #include "base/kernels/kernel.h"
 
+#define NN_NORM_EPSILON 1e-5F /* what every norm adds to a variance */
+
 /* nn_expf for an x that is known to be at most 88. */
 NN_INLINE float nn_small_expf(float x)
 {
@@ -44,6 +46,48 @@ NN_INLINE float nn_tanhf(float x)
     float near_zero = (series * square - 0.333331484F) * square * x + x;
     float elsewhere = 1.0F - 2.0F / (nn_expf(2.0F * x) + 1.0F);
     return square < 0.25F ? near_zero : elsewhere;
+}
+
+/* log((1 + s) / (1 - s)), for s within a third of zero. */
+NN_INLINE float nn_log_ratio(float s)
+{
+    float q = s * s, series = ((q * (1.0F / 13) + 1.0F / 11) * q + 1.0F / 9) * q + 1.0F / 7;
+    return 2 * s * (((series * q + 1.0F / 5) * q + 1.0F / 3) * q + 1);
+}
+
+/* Relative error below 3e-7. A subnormal x counts as zero. */
+NN_INLINE float nn_logf(float x)
+{
+    const uint32_t root_half = 0x3F3504F3;
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    float twos = (float)((int32_t)(bits - root_half) >> 23), near_one;
+    bits = ((bits - root_half) & 0x7FFFFF) + root_half;
+    memcpy(&near_one, &bits, sizeof near_one);
+    float usual = twos * 0.693147181F + nn_log_ratio((near_one - 1) / (near_one + 1));
+    float unusual = x < 0 ? NAN : x < 1 ? -INFINITY : x;
+    return x >= 1.17549435e-38F && x <= 3.40282347e38F ? usual : unusual;
+}
+
+/* log(1 + exp(x)) */
+NN_INLINE float nn_softplusf(float x)
+{
+    float small = nn_small_expf(-fabsf(x));
+    return (x < 0.0F ? 0.0F : x) + nn_log_ratio(small / (2 + small));
+}
+
+NN_INLINE float nn_normal_density(float x)
+{
+    return 0.398942280F * nn_small_expf(-0.5F * x * x);
+}
+
+/* The normal distribution function, within 3e-7: Abramowitz and Stegun, 26.2.17. */
+NN_INLINE float nn_normal_share(float x)
+{
+    float t = 1 / (1 + 0.2316419F * fabsf(x));
+    float series = ((1.330274429F * t - 1.821255978F) * t + 1.781477937F) * t - 0.356563782F;
+    float tail = nn_normal_density(x) * (series * t + 0.319381530F) * t;
+    return x < 0 ? tail : 1 - tail;
 }
 
 NN_INLINE float nn_reluf(float x)

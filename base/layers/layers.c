@@ -20,6 +20,49 @@ Linear nn_build_linear(Builder *b, const char *name, int inputs, LinearOptions o
     return layer;
 }
 
+Conv2d nn_build_conv2d(Builder *b, const char *name, int inputs, Conv2dOptions options)
+{
+    b = nn_child(b, "%s", name);
+    int kernel = options.kernel ? options.kernel : 3, groups = options.groups ? options.groups : 1;
+    if (groups < 1 || inputs % groups || options.outputs % groups) {
+        nn_fail("layer %s: %d groups do not divide its %d inputs and %d outputs", name, groups,
+                inputs, options.outputs);
+        return (Conv2d){0};
+    }
+    Conv2d layer = {.stride = options.stride, .pad = options.pad, .groups = groups};
+    Shape patch = NN_SHAPE(kernel, kernel, inputs / groups);
+    layer.weight =
+        nn_new_weight(b, "weight", nn_with_first_dim(options.outputs, patch), options.init);
+    if (!options.no_bias)
+        layer.bias = nn_new_weight(b, "bias", NN_SHAPE(options.outputs),
+                                   NN_UNIFORM(1 / sqrtf((float)nn_shape_count(patch))));
+    return layer;
+}
+
+Tensor nn_new_embedding(Builder *b, const char *name, int count, int width)
+{
+    return nn_new_weight(b, name, NN_SHAPE(count, width), NN_NORMAL(1));
+}
+
+BatchNorm nn_new_batch_norm(Builder *b, const char *name, int width)
+{
+    LayerNorm affine = nn_new_layer_norm(b, name, width);
+    BatchNorm norm = {affine.scale, affine.shift, .momentum = 0.1F};
+    b = nn_child(b, "%s", name);
+    norm.mean = nn_new_buffer(b, "mean", NN_SHAPE(width), NN_CONSTANT(0));
+    norm.variance = nn_new_buffer(b, "variance", NN_SHAPE(width), NN_CONSTANT(1));
+    return norm;
+}
+
+LayerNorm nn_new_layer_norm(Builder *b, const char *name, int width)
+{
+    b = nn_child(b, "%s", name);
+    LayerNorm norm;
+    norm.scale = nn_new_weight(b, "scale", NN_SHAPE(width), NN_CONSTANT(1));
+    norm.shift = nn_new_weight(b, "shift", NN_SHAPE(width), NN_CONSTANT(0));
+    return norm;
+}
+
 StepNorm nn_new_step_norm(Builder *b, const char *name, int width)
 {
     char *scale = nn_format("%s_scale", name), *shift = nn_format("%s_shift", name);
@@ -31,22 +74,22 @@ StepNorm nn_new_step_norm(Builder *b, const char *name, int width)
     return norm;
 }
 
-Lstm nn_build_lstm(Builder *b, const char *name, int inputs, LstmOptions options)
+Attention nn_new_attention(Builder *b, const char *name, int width, int heads)
 {
     b = nn_child(b, "%s", name);
-    Init init = or_uniform(options.init, options.width);
-    Lstm layer;
-    layer.input =
-        nn_new_linear(b, "input", inputs, 4 * options.width, .init = init, .bias_init = init);
-    layer.recurrent =
-        nn_new_weight(b, "recurrent", NN_SHAPE(4 * options.width, options.width), init);
+    Attention layer = {.heads = heads};
+    layer.queries = nn_new_linear(b, "queries", width, width);
+    layer.keys = nn_new_linear(b, "keys", width, width, .no_bias = true); /* softmax ignores one */
+    layer.values = nn_new_linear(b, "values", width, width);
+    layer.output = nn_new_linear(b, "output", width, width);
     return layer;
 }
 
-LstmState nn_lstm_step(Tensor x, LstmState state, Lstm layer)
+Tensor nn_attention(Tensor x, Attention layer)
 {
-    Tensor gates = nn_linear(state.hidden, (Linear){layer.recurrent, nn_linear(x, layer.input)});
-    return nn_lstm_gates(gates, state.cell);
+    Tensor y[3];
+    nn_linear_each(3, (Tensor[]){x, x, x}, (Linear[]){layer.queries, layer.keys, layer.values}, y);
+    return nn_linear(nn_causal_attention(y[0], y[1], y[2], layer.heads), layer.output);
 }
 
 Output nn_classify(Tensor x, Linear head, Tensor target)
@@ -55,4 +98,12 @@ Output nn_classify(Tensor x, Linear head, Tensor target)
         return (Output){.prediction = nn_softmax(nn_linear(x, head))};
     Score score = nn_linear_cross_entropy(x, head, target);
     return (Output){.loss = score.loss, .accuracy = score.accuracy};
+}
+
+Output nn_regress(Tensor x, Linear head, Tensor target)
+{
+    Tensor values = nn_linear(x, head);
+    if (nn_is_none(target))
+        return (Output){.prediction = values};
+    return (Output){.loss = nn_squared_error(values, target)};
 }

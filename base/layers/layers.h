@@ -15,6 +15,23 @@ typedef struct {
     nn_build_linear(b, name, inputs, (LinearOptions){.outputs = __VA_ARGS__})
 Linear nn_build_linear(Builder *b, const char *name, int inputs, LinearOptions options);
 
+typedef struct {
+    int outputs;
+    int kernel; /* by default 3 */
+    int stride, pad, groups;
+    bool no_bias;
+    Init init; /* by default uniform within one over the root of a patch's size */
+} Conv2dOptions;
+
+#define nn_new_conv2d(b, name, inputs, ...)                                                        \
+    nn_build_conv2d(b, name, inputs, (Conv2dOptions){.outputs = __VA_ARGS__})
+Conv2d nn_build_conv2d(Builder *b, const char *name, int inputs, Conv2dOptions options);
+
+/* A table for nn_lookup, normal with a deviation of 1. */
+Tensor nn_new_embedding(Builder *b, const char *name, int count, int width);
+
+BatchNorm nn_new_batch_norm(Builder *b, const char *name, int width);
+LayerNorm nn_new_layer_norm(Builder *b, const char *name, int width);
 /* Scale 1 and shift 0, named NAME_scale and NAME_shift. */
 StepNorm nn_new_step_norm(Builder *b, const char *name, int width);
 
@@ -26,12 +43,33 @@ typedef struct {
 typedef struct {
     int width;
     Init init; /* by default uniform within one over the root of the width */
-} LstmOptions;
+} RecurrentOptions;
 
 #define nn_new_lstm(b, name, inputs, ...)                                                          \
-    nn_build_lstm(b, name, inputs, (LstmOptions){.width = __VA_ARGS__})
-Lstm nn_build_lstm(Builder *b, const char *name, int inputs, LstmOptions options);
+    nn_build_lstm(b, name, inputs, (RecurrentOptions){.width = __VA_ARGS__})
+Lstm nn_build_lstm(Builder *b, const char *name, int inputs, RecurrentOptions options);
 LstmState nn_lstm_step(Tensor x, LstmState state, Lstm layer);
+/* [steps, batch, inputs] to [steps, batch, width]. Moves `state` on. */
+Tensor nn_lstm(Tensor x, LstmState *state, Lstm layer);
+
+typedef struct {
+    Linear input, recurrent;
+} Gru;
+
+#define nn_new_gru(b, name, inputs, ...)                                                           \
+    nn_build_gru(b, name, inputs, (RecurrentOptions){.width = __VA_ARGS__})
+Gru nn_build_gru(Builder *b, const char *name, int inputs, RecurrentOptions options);
+Tensor nn_gru_step(Tensor x, Tensor hidden, Gru layer);
+Tensor nn_gru(Tensor x, Tensor *hidden, Gru layer);
+
+typedef struct {
+    Linear queries, keys, values, output;
+    int heads;
+} Attention;
+
+Attention nn_new_attention(Builder *b, const char *name, int width, int heads);
+/* Causal self-attention over [steps, batch, width]. */
+Tensor nn_attention(Tensor x, Attention layer);
 
 /* What a model's `forward` returns. */
 typedef struct {
@@ -44,3 +82,5 @@ typedef struct {
 /* The last layer of a classifier or language model: loss and accuracy, or probabilities if
  * `target` is NN_NONE. */
 Output nn_classify(Tensor x, Linear head, Tensor target);
+/* The last layer of a regression: the squared error, or the predicted values. */
+Output nn_regress(Tensor x, Linear head, Tensor target);

@@ -8,6 +8,16 @@
 void nn_pass_grad(Tensor x, const float *values, float scale);
 /* out = the sums down the columns of a [rows, cols] matrix, unless nobody wants them. */
 void nn_sum_columns(Grad out, const float *x, int64_t rows, int64_t cols);
+/* The same along the middle axis of [outer, size, inner], times `scale`. */
+void nn_sum_middle(Grad out, const float *x, AxisSplit split, float scale);
+/* The grid for a kernel that sums the columns of `tall` in bands; see nn_row_in_band. */
+Grid nn_band_grid(Grid tall);
+/* Makes a negative axis count from the end. Refuses one that x lacks. */
+bool nn_find_axis(Tensor x, int *axis);
+/* Refuses weights that are not each as long as a row of x. */
+bool nn_check_row_weights(Tensor x, const Tensor *weights, int count);
+/* Kernels split row numbers in 32 bits. Refuses a tensor too large for that. */
+bool nn_check_size(Shape shape);
 
 /* A long sum goes in two stages, so that many threads can share it and little is lost to
  * rounding. The first writes nn_partial_count(count) sums of the elements, or of their squares. */

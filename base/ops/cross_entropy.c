@@ -123,3 +123,40 @@ Score nn_linear_cross_entropy(Tensor x, Linear head, Tensor targets)
     nn_end_op(backward, &op, sizeof op);
     return (Score){op.loss, accuracy};
 }
+
+typedef struct {
+    Tensor logits, loss;
+    float *d_logits;
+} LogitLoss;
+
+static void logit_loss_backward(const void *saved)
+{
+    const LogitLoss *op = saved;
+    pass_scaled(op->logits, op->d_logits, nn_grad(op->loss));
+}
+
+Score nn_cross_entropy(Tensor logits, Tensor targets)
+{
+    if (!nn_begin_op("cross_entropy", logits) || !nn_add_ids(targets, nn_dim(logits, -1)))
+        return (Score){0};
+    Grid grid = nn_row_grid(logits);
+    if (nn_count(targets) != grid.rows)
+        return (Score){.loss = nn_refuse("expected a target for each row of %s, got %s",
+                                         nn_describe(logits).text, nn_describe(targets).text)};
+    LogitLoss op = {.logits = logits, .loss = nn_result(NN_SCALAR)};
+    Tensor accuracy = nn_new_tensor(NN_F32, NN_SCALAR);
+    float *row_weight = nn_workspace(1);
+    op.d_logits = nn_workspace(nn_count(logits));
+    SoftmaxArgs args = {op.d_logits, nn_id_data(targets), row_weight,
+                        .goal = nn_recording() ? NN_SOFTMAX_GRADIENT : NN_SOFTMAX_LOSS};
+    args.losses = nn_workspace(grid.rows);
+    args.hits = nn_workspace(grid.rows);
+    nn_copy(op.d_logits, nn_data(logits), nn_count(logits));
+    nn_launch(&nn_row_weight_kernel, &(RowWeightArgs){args.targets, row_weight},
+              nn_flat_grid(targets));
+    nn_launch(&nn_softmax_kernel, &args, grid);
+    nn_sum_all(nn_data(op.loss), args.losses, grid.rows, 1);
+    nn_sum_all(nn_data(accuracy), args.hits, grid.rows, 1);
+    nn_end_op(logit_loss_backward, &op, sizeof op);
+    return (Score){op.loss, accuracy};
+}

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/autograd/graph.h"
 #include "base/ops/common.h"
 
 typedef struct {
@@ -24,7 +25,7 @@ static Tensor apply(const char *name, Dropout op, float rate, const char *site)
 {
     if (!(rate >= 0 && rate < 1))
         nn_fail("%s %s: the rate must be from 0 to below 1, got %g", name, site, rate);
-    if (nn_ok() && (!nn_training() || rate == 0))
+    if (nn_ok() && (!nn_training() || rate == 0 || nn_graph()->without_dropout))
         return op.x;
     if (!nn_begin_op(name, op.x))
         return NN_NONE;

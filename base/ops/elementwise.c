@@ -23,6 +23,7 @@ static Tensor unary(const char *name, const Kernel *forward, const Kernel *backw
 {
     if (!nn_begin_op(name, x))
         return NN_NONE;
+    nn_note_settings(args.scale, args.shift);
     Unary op = {backward, x, nn_result(nn_shape(x)), args.scale};
     args.x = nn_data(x);
     args.y = nn_data(op.y);
@@ -31,27 +32,29 @@ static Tensor unary(const char *name, const Kernel *forward, const Kernel *backw
     return op.y;
 }
 
-#define UNARY(name, x)                                                                             \
-    unary(#name, &nn_##name##_kernel, &nn_##name##_backward_kernel, x, (UnaryArgs){0})
+#define UNARY(name)                                                                                \
+    Tensor nn_##name(Tensor x)                                                                     \
+    {                                                                                              \
+        return unary(#name, &nn_##name##_kernel, &nn_##name##_backward_kernel, x, (UnaryArgs){0}); \
+    }
 
-Tensor nn_tanh(Tensor x)
-{
-    return UNARY(tanh, x);
-}
+UNARY(tanh)
+UNARY(sigmoid)
+UNARY(relu)
+UNARY(elu)
+UNARY(gelu)
+UNARY(silu)
+UNARY(softplus)
+UNARY(exp)
+UNARY(ln)
+UNARY(sqrt)
+UNARY(abs)
+UNARY(square)
 
-Tensor nn_sigmoid(Tensor x)
+Tensor nn_leaky_relu(Tensor x, float slope)
 {
-    return UNARY(sigmoid, x);
-}
-
-Tensor nn_relu(Tensor x)
-{
-    return UNARY(relu, x);
-}
-
-Tensor nn_square(Tensor x)
-{
-    return UNARY(square, x);
+    return unary("leaky_relu", &nn_leaky_relu_kernel, &nn_leaky_relu_backward_kernel, x,
+                 (UnaryArgs){.scale = slope});
 }
 
 Tensor nn_scale(Tensor x, float factor)
@@ -73,62 +76,34 @@ void nn_pass_grad(Tensor x, const float *values, float scale)
                   nn_flat_grid(x));
 }
 
-typedef struct {
-    Tensor a, b, y;
-} Binary;
-
-static Tensor binary(const char *name, const Kernel *forward, Backward *backward, Tensor a,
-                     Tensor b)
+static void mask_backward(const void *saved)
 {
-    if (!nn_begin_op(name, a, b))
+    const Unary *op = saved;
+    MaskArgs args = {.x = nn_grad(op->y), .side = nn_dim(op->x, -1)};
+    args.out = nn_grad_out(op->x);
+    nn_launch(&nn_causal_mask_kernel, &args, nn_row_grid(op->x));
+}
+
+Tensor nn_causal_mask(Tensor scores)
+{
+    if (!nn_begin_op("causal_mask", scores))
         return NN_NONE;
-    if (!nn_same_shape(nn_shape(a), nn_shape(b)))
-        return nn_refuse("the shapes differ: %s and %s", nn_describe(a).text, nn_describe(b).text);
-    Binary op = {a, b, nn_result(nn_shape(a))};
-    nn_launch(forward, &(BinaryArgs){{nn_data(op.y), 0}, nn_data(a), nn_data(b)}, nn_flat_grid(a));
-    nn_end_op(backward, &op, sizeof op);
+    if (nn_shape(scores).rank < 2 || nn_dim(scores, -1) != nn_dim(scores, -2))
+        return nn_refuse("expected [..., steps, steps], got %s", nn_describe(scores).text);
+    Unary op = {.x = scores, .y = nn_result(nn_shape(scores))};
+    MaskArgs args = {{nn_data(op.y), 0}, nn_data(scores), nn_dim(scores, -1), NN_MASKED};
+    nn_launch(&nn_causal_mask_kernel, &args, nn_row_grid(scores));
+    nn_end_op(mask_backward, &op, sizeof op);
     return op.y;
 }
 
-static void add_backward(const void *saved)
+Tensor nn_as_floats(Tensor ids)
 {
-    const Binary *op = saved;
-    nn_pass_grad(op->a, nn_grad(op->y), 1);
-    nn_pass_grad(op->b, nn_grad(op->y), 1);
-}
-
-Tensor nn_add(Tensor a, Tensor b)
-{
-    return binary("add", &nn_add_kernel, add_backward, a, b);
-}
-
-static void sub_backward(const void *saved)
-{
-    const Binary *op = saved;
-    nn_pass_grad(op->a, nn_grad(op->y), 1);
-    nn_pass_grad(op->b, nn_grad(op->y), -1);
-}
-
-Tensor nn_sub(Tensor a, Tensor b)
-{
-    return binary("sub", &nn_subtract_kernel, sub_backward, a, b);
-}
-
-static void pass_product(Tensor x, const float *dy, Tensor other)
-{
-    if (nn_needs_grad(x))
-        nn_launch(&nn_multiply_kernel, &(BinaryArgs){nn_grad_out(x), dy, nn_data(other)},
-                  nn_flat_grid(x));
-}
-
-static void mul_backward(const void *saved)
-{
-    const Binary *op = saved;
-    pass_product(op->a, nn_grad(op->y), op->b);
-    pass_product(op->b, nn_grad(op->y), op->a);
-}
-
-Tensor nn_mul(Tensor a, Tensor b)
-{
-    return binary("mul", &nn_multiply_kernel, mul_backward, a, b);
+    if (!nn_begin_op_on("as_floats", NULL, 0) || !nn_add_ids(ids, INT32_MAX))
+        return NN_NONE;
+    Tensor y = nn_result(nn_shape(ids));
+    nn_launch(&nn_ids_to_floats_kernel, &(ConvertArgs){nn_data(y), nn_id_data(ids)},
+              nn_flat_grid(y));
+    nn_end_op(NULL, NULL, 0);
+    return y;
 }

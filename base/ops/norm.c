@@ -45,7 +45,7 @@ Tensor nn_step_norm(Tensor x, StepNorm norm)
                          nn_describe(x).text);
     Grid grid = {shape.dim[1], shape.dim[2], shape.dim[0]};
     StepNormOp op = {x, nn_result(shape), norm, .grid = grid};
-    op.args = (StepNormArgs){.x = nn_data(x), .y = nn_data(op.y), .epsilon = 1e-5F};
+    op.args = (StepNormArgs){.x = nn_data(x), .y = nn_data(op.y), .epsilon = NN_NORM_EPSILON};
     op.args.scale = nn_data(norm.scale);
     op.args.shift = nn_data(norm.shift);
     op.args.rows = grid.rows;
@@ -97,6 +97,7 @@ Tensor nn_clip_rows(Tensor x, float limit)
 {
     if (!nn_begin_op("clip_rows", x))
         return NN_NONE;
+    nn_note_settings(limit);
     Grid grid = nn_row_grid(x);
     RowOp op = {x, nn_result(nn_shape(x)), {.x = nn_data(x), .limit = limit}};
     op.args.lengths = nn_workspace(grid.rows);

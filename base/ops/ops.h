@@ -4,20 +4,43 @@
 
 #include "base/autograd/tensor.h"
 
-/* Element by element; two tensors must have the same shape. */
+/* Element by element. */
+Tensor nn_relu(Tensor x);
+Tensor nn_leaky_relu(Tensor x, float slope);
+Tensor nn_elu(Tensor x);
+Tensor nn_gelu(Tensor x); /* the exact form, not tanh's */
+Tensor nn_silu(Tensor x);
+Tensor nn_softplus(Tensor x);
 Tensor nn_tanh(Tensor x);
 Tensor nn_sigmoid(Tensor x);
-Tensor nn_relu(Tensor x);
+Tensor nn_exp(Tensor x);
+Tensor nn_ln(Tensor x); /* the logarithm; nn_log logs metrics */
+Tensor nn_sqrt(Tensor x);
+Tensor nn_abs(Tensor x);
 Tensor nn_square(Tensor x);
 Tensor nn_scale(Tensor x, float factor);
 Tensor nn_shift(Tensor x, float offset);
+Tensor nn_as_floats(Tensor ids);
+
+/* These broadcast as NumPy does: axes pair up from the last, and one of size 1 is repeated. */
 Tensor nn_add(Tensor a, Tensor b);
 Tensor nn_sub(Tensor a, Tensor b);
 Tensor nn_mul(Tensor a, Tensor b);
+Tensor nn_div(Tensor a, Tensor b);
 
 /* Of all elements. */
 Tensor nn_sum(Tensor x);
 Tensor nn_mean(Tensor x);
+/* Along an axis, which the result lacks. In every op, a negative axis counts from the end. */
+Tensor nn_sum_axis(Tensor x, int axis);
+Tensor nn_mean_axis(Tensor x, int axis);
+Tensor nn_max_axis(Tensor x, int axis);
+
+/* These copy; see tensor.h for the views, nn_reshape among them. */
+Tensor nn_transpose(Tensor x, int axis, int other);
+Tensor nn_slice(Tensor x, int axis, int first, int count);
+/* As in nn_concat(NN_TENSORS(a, b), -1). */
+Tensor nn_concat(const Tensor *parts, int count, int axis);
 
 /* Of tensors of one shape: joined along a new first axis, or their mean. */
 Tensor nn_stack(const Tensor *parts, int count);
@@ -33,6 +56,35 @@ Tensor nn_linear(Tensor x, Linear layer);
 /* y[i] = nn_linear(x[i], layers[i]), all of one shape, as one batched product. */
 void nn_linear_each(int count, const Tensor *x, const Linear *layers, Tensor *y);
 
+/* [..., m, k] by [..., k, n]. The leading axes are the same, or one side has none. */
+Tensor nn_matmul(Tensor a, Tensor b);
+/* The same with b given as [..., n, k]. */
+Tensor nn_matmul_transposed(Tensor a, Tensor b);
+
+/* Images are [batch, height, width, channels]. */
+typedef struct {
+    Tensor weight; /* [outputs, kernel height, kernel width, channels / groups] */
+    Tensor bias;   /* [outputs], or NN_NONE */
+    int stride, pad, groups;
+} Conv2d;
+
+Tensor nn_conv2d(Tensor x, Conv2d layer);
+
+typedef struct {
+    int size;
+    int stride; /* by default the size */
+    int pad;    /* at most half the size; an average counts the padding as zeros */
+} Pooling;
+
+/* As in nn_max_pool2d(x, 2) or nn_max_pool2d(x, 3, .stride = 2, .pad = 1). */
+#define nn_max_pool2d(x, ...) nn_pool_max(x, (Pooling){.size = __VA_ARGS__})
+#define nn_avg_pool2d(x, ...) nn_pool_mean(x, (Pooling){.size = __VA_ARGS__})
+Tensor nn_pool_max(Tensor x, Pooling pooling);
+Tensor nn_pool_mean(Tensor x, Pooling pooling);
+/* To [batch, channels]. */
+Tensor nn_global_avg_pool(Tensor x);
+Tensor nn_global_max_pool(Tensor x);
+
 /* Rows of a [count, width] table: ids [...] to [..., width]. A negative id gives zeros. */
 Tensor nn_lookup(Tensor table, Tensor ids);
 
@@ -42,6 +94,25 @@ Tensor nn_dropout(Tensor x, float rate, const char *site);
 Tensor nn_locked_dropout(Tensor x, float rate, const char *site);
 /* Whole rows, by id: a word is dropped wherever it occurs. */
 Tensor nn_word_dropout(Tensor x, Tensor ids, float rate, const char *site);
+
+typedef struct {
+    Tensor scale, shift;   /* [width] */
+    Tensor mean, variance; /* running averages, for when the model is not training */
+    float momentum;        /* a batch's share in them */
+} BatchNorm;
+
+/* Normalises each column over all rows: each channel of images, or each feature of [batch, width].
+ */
+Tensor nn_batch_norm(Tensor x, BatchNorm norm);
+/* nn_relu of that, with fewer passes over memory. */
+Tensor nn_batch_norm_relu(Tensor x, BatchNorm norm);
+
+typedef struct {
+    Tensor scale, shift; /* [width] */
+} LayerNorm;
+
+/* Normalises each row. */
+Tensor nn_layer_norm(Tensor x, LayerNorm norm);
 
 typedef struct {
     Tensor scale, shift; /* [width] */
@@ -62,7 +133,17 @@ typedef struct {
 /* `gates` is [batch, 4 * width]: input, forget, candidate and output, before activation. */
 LstmState nn_lstm_gates(Tensor gates, Tensor cell);
 
+/* The next hidden state. The first two are [batch, 3 * width]: reset, update and candidate. */
+Tensor nn_gru_gates(Tensor from_input, Tensor from_hidden, Tensor hidden);
+
+/* In [..., steps, steps], hides from each row the columns after its own, for a softmax. */
+Tensor nn_causal_mask(Tensor scores);
+#define NN_MASKED (-1e30F)
+/* Scaled dot-product attention over [steps, batch, width], where no step sees a later one. */
+Tensor nn_causal_attention(Tensor queries, Tensor keys, Tensor values, int heads);
+
 Tensor nn_softmax(Tensor logits);
+Tensor nn_log_softmax(Tensor logits);
 
 typedef struct {
     Tensor choice; /* ids */
@@ -76,5 +157,10 @@ typedef struct {
     Tensor loss, accuracy; /* means over the targets that are not negative */
 } Score;
 
+/* Of rows of logits against ids. */
+Score nn_cross_entropy(Tensor logits, Tensor targets);
+/* Means over all elements. The targets have as many, and are from 0 to 1 for the first. */
+Tensor nn_binary_cross_entropy(Tensor logits, Tensor targets);
+Tensor nn_squared_error(Tensor predictions, Tensor targets);
 /* Cross-entropy of nn_linear(x, head) against ids, without ever holding all the logits. */
 Score nn_linear_cross_entropy(Tensor x, Linear head, Tensor targets);

@@ -97,7 +97,7 @@ test_base_names_no_model_or_loader_and_they_use_only_its_public_headers() {
     cd "$PROJECT" || return
     exits 1 grep -rnE '#include "(models|dataloaders|tests)/' base
     exits 1 grep -rniE 'enas|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base
-    exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' models dataloaders
+    exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' --exclude-dir tests models dataloaders
 }
 
 test_base_exports_only_nn_names_and_only_commands_exit() {

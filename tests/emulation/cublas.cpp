@@ -122,3 +122,23 @@ cublasStatus_t cublasSgemmBatched(cublasHandle_t handle, cublasOperation_t op_a,
     enqueue(handle->stream, [=] { gemm.run_batch(a, b, c, count); });
     return CUBLAS_STATUS_SUCCESS;
 }
+
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a,
+                                         cublasOperation_t op_b, int m, int n, int k,
+                                         const float *alpha, const float *a, int lda,
+                                         long long a_step, const float *b, int ldb,
+                                         long long b_step, const float *beta, float *c, int ldc,
+                                         long long c_step, int count)
+{
+    Gemm gemm = {op_a, op_b, m, n, k, lda, ldb, ldc, *alpha, *beta};
+    if (!gemm.is_valid() || count < 0)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (c_step < (long long)Gemm::span(CUBLAS_OP_N, m, n, ldc))
+        die("a batch's results overlap");
+    gemm.count_call(a, b, c);
+    enqueue(handle->stream, [=] {
+        for (int i = 0; i < count; i++)
+            gemm.run(a + i * a_step, b + i * b_step, c + i * c_step);
+    });
+    return CUBLAS_STATUS_SUCCESS;
+}

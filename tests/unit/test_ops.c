@@ -1,7 +1,10 @@
 /* Each op case: its value against the reference, and its gradient against finite differences of
- * the reference. On the CPU, once for each route that a product can take. */
+ * the reference. On the CPU, once for each route that a product can take.
+ *
+ * With TRELLIS_TEST_DUMP=DIR, each case leaves its numbers there, for PyTorch to check. */
 #include "base/device/cpu/cpu.h"
 #include "base/device/cpu/vector.h"
+#include "base/engine/store.h"
 #include "tests/support/op_cases.h"
 #include "tests/support/support.h"
 
@@ -15,6 +18,14 @@ typedef struct {
     float *mix; /* the loss is the outputs' sum, weighted by these */
     Rng rng;
 } Trial;
+
+static NN_ARRAY(const OpCase *) op_cases;
+
+void add_op_cases(const OpCase *cases, int count)
+{
+    for (int i = 0; i < count; i++)
+        NN_PUSH(op_cases, &cases[i]);
+}
 
 static float *random_floats(Rng *rng, int64_t count)
 {
@@ -47,7 +58,7 @@ static Tensor run_case(const Trial *t)
 {
     const OpCase *c = t->operands.of;
     nn_restart_random(0, 0);
-    return c->run(t->tensors, c->ids.rank ? nn_ids(c->ids, t->ids) : NN_NONE);
+    return c->run(t->tensors, c->ids.rank ? nn_ids(c->ids, t->ids) : NN_NONE, c->with);
 }
 
 static void check_value(const Trial *t, Tensor result)
@@ -107,6 +118,31 @@ static void check_gradient(Trial *t, int input, double passes)
     free(direction);
 }
 
+/* The gradients are those of two passes. */
+static void dump(const Trial *t, const char *directory)
+{
+    static int dumped;
+    const OpCase *c = t->operands.of;
+    Pass pass = nn_begin_pass(NN_DROPOUT);
+    Store store = {0};
+    nn_store_add(&store, nn_copy_text("result"), "F32", t->operands.result, nn_data(run_case(t)),
+                 true);
+    nn_store_add(&store, nn_copy_text("mix"), "F32", t->operands.result, t->mix, false);
+    nn_store_add(&store, nn_copy_text("ids"), "I32", c->ids, t->ids, false);
+    nn_store_add(&store, nn_copy_text("with"), "I32", NN_SHAPE(NN_COUNT(c->with)), (void *)c->with,
+                 false);
+    for (int i = 0; i < t->inputs; i++) {
+        nn_store_add(&store, nn_format("input%d", i), "F32", c->inputs[i], nn_data(t->tensors[i]),
+                     true);
+        nn_store_add(&store, nn_format("gradient%d", i), "F32", c->inputs[i],
+                     nn_weight_grad(t->tensors[i]), true);
+    }
+    assert_ok(nn_write_store(
+        &store, nn_path("%s/%s-%d.safetensors", directory, c->name, dumped++).text, NULL));
+    nn_free_store(&store);
+    nn_end_pass(pass);
+}
+
 static void check_case(const OpCase *c, int blas_lanes)
 {
     Device *device = open_test_graph();
@@ -117,6 +153,8 @@ static void check_case(const OpCase *c, int blas_lanes)
 
     Pass pass = nn_begin_pass(NN_DROPOUT);
     Tensor result = run_case(&t);
+    assert_ok(true);
+    t.operands.result = nn_shape(result);
     t.outputs = nn_count(result);
     t.mix = random_floats(&t.rng, t.outputs);
     check_value(&t, result);
@@ -134,6 +172,8 @@ static void check_case(const OpCase *c, int blas_lanes)
     assert_ok(true);
     for (int i = 0; i < t.inputs; i++)
         check_gradient(&t, i, 2);
+    if (getenv("TRELLIS_TEST_DUMP"))
+        dump(&t, getenv("TRELLIS_TEST_DUMP"));
     for (int i = 0; i < t.inputs; i++) {
         nn_drop_weight_grad(t.tensors[i]);
         nn_weight_changed(t.tensors[i]);
@@ -148,7 +188,7 @@ static void check_case(const OpCase *c, int blas_lanes)
 static void test_case(void **state)
 {
     const OpCase *c = *state;
-    bool multiplies = c->inputs[1].rank == 2 && !nn_same_shape(c->inputs[0], c->inputs[1]);
+    bool multiplies = c->inputs[1].rank >= 2 && !nn_same_shape(c->inputs[0], c->inputs[1]);
     nn_clear_error();
     check_case(c, 0);
     if (testing_cpu() && multiplies) {
@@ -162,15 +202,14 @@ int main(int argc, char **argv)
 {
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    struct CMUnitTest *tests = nn_alloc((size_t)op_case_count, sizeof *tests);
+    struct CMUnitTest *tests = nn_alloc((size_t)op_cases.count, sizeof *tests);
     TextList names = {0};
-    for (int i = 0; i < op_case_count; i++) {
-        NN_PUSH(names,
-                nn_format("%s %s", op_cases[i].name, nn_shape_text(op_cases[i].inputs[0]).text));
-        tests[i] =
-            (struct CMUnitTest){names.items[i], test_case, .initial_state = (void *)&op_cases[i]};
+    for (int i = 0; i < op_cases.count; i++) {
+        const OpCase *c = op_cases.items[i];
+        NN_PUSH(names, nn_format("%s %s", c->name, nn_shape_text(c->inputs[0]).text));
+        tests[i] = (struct CMUnitTest){names.items[i], test_case, .initial_state = (void *)c};
     }
-    int failures = _cmocka_run_group_tests("ops", tests, (size_t)op_case_count, NULL, NULL);
+    int failures = _cmocka_run_group_tests("ops", tests, (size_t)op_cases.count, NULL, NULL);
     nn_list_free(&names);
     free(tests);
     return failures;

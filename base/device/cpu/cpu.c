@@ -13,6 +13,7 @@
 enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 /* From this many rows on, OpenBLAS's repacking of b at every call no longer shows. */
 enum { TALL_PRODUCT = 1024 };
+enum { SMALL_MATRIX = 1 << 16 };
 
 static void *allocate(Device *self, size_t size)
 {
@@ -92,6 +93,7 @@ static void gemm(Device *self, const GemmShape *shape, const Product *products, 
 {
     Cpu *cpu = (Cpu *)self;
     bool packed = true, joined = shape->transpose_a && !shape->transpose_b;
+    bool small = shape->stacked && (int64_t)shape->k * shape->n <= SMALL_MATRIX;
     for (int i = 0; i < count; i++) {
         packed = packed && products[i].packed_b;
         joined = joined && products[i].c == products[0].c;
@@ -101,6 +103,8 @@ static void gemm(Device *self, const GemmShape *shape, const Product *products, 
         nn_panel_gemm(cpu, shape, products, count);
     else if (joined && !blas_wins(cpu, general))
         nn_joined_gemm(cpu, shape, products, count);
+    else if (small && !blas_wins(cpu, false))
+        nn_small_gemms(cpu, shape, products, count);
     else
         for (int i = 0; i < count; i++)
             gemm_unpacked(cpu, shape, products[i]);
@@ -116,6 +120,7 @@ static void close_cpu(Device *self)
     Cpu *cpu = (Cpu *)self;
     nn_set_thread_count(1);
     free(cpu->shared.data);
+    free(cpu->bordered.data);
     for (int i = 0; i < NN_MAX_THREADS; i++)
         free(cpu->own[i].data);
     free(cpu);
@@ -135,6 +140,7 @@ Device *nn_open_cpu(int threads)
         .packed_size = packed_size,
         .pack = pack,
         .output_layer = nn_cpu_output_layer,
+        .convolve = nn_cpu_convolve,
         .launch = nn_cpu_launch,
         .synchronize = synchronize,
         .close = close_cpu,

@@ -13,7 +13,7 @@ typedef struct {
     Device device;
     int blas_lanes; /* vector width of the kernels that OpenBLAS chose for this processor */
     bool blas_is_thread_safe;
-    Scratch shared, own[NN_MAX_THREADS];
+    Scratch shared, bordered, own[NN_MAX_THREADS];
 } Cpu;
 
 /* Room for `count` floats, with undefined contents. NULL, with an error, if there is none. */
@@ -21,6 +21,7 @@ float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count);
 
 void nn_cpu_launch(Device *self, const Kernel *kernel, const void *args, Grid grid);
 bool nn_cpu_output_layer(Device *self, const OutputLayer *layer);
+bool nn_cpu_convolve(Device *self, const Convolution *convolution);
 
 /* Sets OpenBLAS up, and returns the name of its kernels. */
 const char *nn_blas_open(Cpu *cpu);
@@ -33,3 +34,5 @@ void nn_pack_panels(const GemmShape *shape, const float *b, float *packed);
 void nn_panel_gemm(Cpu *cpu, const GemmShape *shape, const Product *products, int count);
 /* The products share one `c`, and a is transposed but b is not: they are one long product. */
 void nn_joined_gemm(Cpu *cpu, const GemmShape *shape, const Product *products, int count);
+/* Many products, each with its own `c` and too small to share out: each is one thread's task. */
+void nn_small_gemms(Cpu *cpu, const GemmShape *shape, const Product *products, int count);

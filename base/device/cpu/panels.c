@@ -219,3 +219,30 @@ void nn_joined_gemm(Cpu *cpu, const GemmShape *shape, const Product *products, i
         whole.ld_addend = shape->ldc;
     }
 }
+
+static void multiply_alone(void *context, int64_t index, int thread)
+{
+    const Job *job = context;
+    const GemmShape *s = &job->shape;
+    Product product = job->products[index];
+    float *strips = job->cpu->own[thread].data;
+    Packing packing = {s, {&product, s->k, 0}, strips + (size_t)BLOCK_ROWS * BLOCK_DEPTH};
+    for (int64_t i = 0; s->transpose_b && i < nn_divide_up(s->n, PANEL_COLS); i++)
+        pack_transposed(&packing, i, thread);
+    for (int64_t i = 0; !s->transpose_b && i < nn_divide_up(s->k, PACKED_ROWS_A_TASK); i++)
+        pack_plain(&packing, i, thread);
+    product.packed_b = packing.packed;
+    for (int row = 0; row < s->m; row += job->block_rows)
+        multiply_block(job, &product, row, 0, strips);
+}
+
+void nn_small_gemms(Cpu *cpu, const GemmShape *shape, const Product *products, int count)
+{
+    size_t room = (size_t)BLOCK_ROWS * BLOCK_DEPTH + nn_panels_size(shape->k, shape->n);
+    for (int i = 0; i < nn_thread_count(); i++)
+        if (!nn_cpu_scratch(cpu, &cpu->own[i], room))
+            return;
+    nn_parallel(count, multiply_alone,
+                &(Job){cpu, *shape, products, .block_rows = BLOCK_ROWS,
+                       .block_panels = (int)nn_divide_up(shape->n, PANEL_COLS)});
+}

@@ -90,7 +90,7 @@ static void multiply_joined(Cuda *cuda, const GemmShape &s, const Product *produ
     Product whole = products[0];
     whole.a = a;
     whole.b = a + a_size;
-    multiply(cuda, GemmShape{s.m, s.n, (int)depth, true, false, s.m, s.n, s.ldc}, whole);
+    multiply(cuda, GemmShape{s.m, s.n, (int)depth, true, false, s.m, s.n, s.ldc, false}, whole);
 }
 
 struct Scheduled {
@@ -160,6 +160,18 @@ static void multiply_batched(Cuda *cuda, const GemmShape &s, const Product *prod
     }
 }
 
+/* It needs no table of addresses, and no alignment. */
+static void multiply_strided(Cuda *cuda, const GemmShape &s, const Product *p, int count)
+{
+    const float alpha = 1, beta = p->addend ? 1 : 0;
+    nn_blas_check(cuda,
+                  cublasSgemmStridedBatched(cuda->blas, operation(s.transpose_b),
+                                            operation(s.transpose_a), s.n, s.m, s.k, &alpha, p->b,
+                                            s.ldb, p[1].b - p->b, p->a, s.lda, p[1].a - p->a, &beta,
+                                            p->c, s.ldc, p[1].c - p->c, count),
+                  "multiplying");
+}
+
 void nn_cuda_gemm(Device *self, const GemmShape *shape, const Product *products, int count)
 {
     Cuda *cuda = static_cast<Cuda *>(self);
@@ -175,6 +187,8 @@ void nn_cuda_gemm(Device *self, const GemmShape *shape, const Product *products,
         multiply(cuda, *shape, *products);
     else if (joined)
         multiply_joined(cuda, *shape, products, count);
+    else if (shape->stacked)
+        multiply_strided(cuda, *shape, products, count);
     else
         multiply_batched(cuda, *shape, products, count);
 }

@@ -26,3 +26,9 @@ cublasStatus_t cublasSgemmBatched(cublasHandle_t handle, cublasOperation_t op_a,
                                   cublasOperation_t op_b, int m, int n, int k, const float *alpha,
                                   const float *const a[], int lda, const float *const b[], int ldb,
                                   const float *beta, float *const c[], int ldc, int count);
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a,
+                                         cublasOperation_t op_b, int m, int n, int k,
+                                         const float *alpha, const float *a, int lda,
+                                         long long a_step, const float *b, int ldb,
+                                         long long b_step, const float *beta, float *c, int ldc,
+                                         long long c_step, int count);

@@ -1,0 +1,96 @@
+/* Batch normalisation of a matrix's columns, perhaps with a ReLU after it. */
+#pragma once
+
+#include "base/kernels/basic.h"
+
+typedef struct {
+    const float *x, *scale, *shift, *dy;
+    float *y, *running_mean, *running_variance;
+    float *mean, *inverse_deviation; /* those in use */
+    float *band_sums;                /* [band][2][width] */
+    const float *sums;               /* [2][width], over all bands */
+    Grad dx;
+    int64_t rows, width;
+    float floor;     /* 0 with a ReLU, else minus infinity */
+    float row_share; /* one over the rows; 0 if the running statistics are in use */
+    float momentum;
+} BatchNormArgs;
+
+/* Measured from the first row, so that a large mean does not swamp the variance. */
+NN_INLINE Pair moment_terms(const BatchNormArgs *a, At at)
+{
+    int64_t row = nn_row_in_band(at);
+    float distance = a->x[(row < a->rows ? row : 0) * a->width + at.col] - a->x[at.col];
+    Pair terms = {distance, distance * distance};
+    return terms;
+}
+
+NN_INLINE void store_band(const BatchNormArgs *a, At at, Pair sums)
+{
+    a->band_sums[2 * (at.part * a->width) + at.col] = sums.first;
+    a->band_sums[2 * (at.part * a->width) + a->width + at.col] = sums.second;
+}
+NN_COLUMN_PAIR_KERNEL(nn_batch_moments_kernel, BatchNormArgs, moment_terms, store_band);
+
+/* A batch that is not finite has its update skipped, so it must leave no mark here either. */
+NN_INLINE void batch_statistics_at(const BatchNormArgs *a, At at)
+{
+    float distance = a->sums[at.col] * a->row_share, mean = a->x[at.col] + distance;
+    float variance = nn_reluf(a->sums[a->width + at.col] * a->row_share - distance * distance);
+    a->mean[at.col] = mean;
+    a->inverse_deviation[at.col] = 1 / sqrtf(variance + NN_NORM_EPSILON);
+    if (nn_is_finite(variance)) {
+        float unbiased = variance / (1 - a->row_share);
+        a->running_mean[at.col] += a->momentum * (mean - a->running_mean[at.col]);
+        a->running_variance[at.col] += a->momentum * (unbiased - a->running_variance[at.col]);
+    }
+}
+NN_MAP_KERNEL(nn_batch_statistics_kernel, BatchNormArgs, batch_statistics_at);
+
+NN_INLINE void running_statistics_at(const BatchNormArgs *a, At at)
+{
+    a->mean[at.col] = a->running_mean[at.col];
+    a->inverse_deviation[at.col] = 1 / sqrtf(a->running_variance[at.col] + NN_NORM_EPSILON);
+}
+NN_MAP_KERNEL(nn_running_statistics_kernel, BatchNormArgs, running_statistics_at);
+
+NN_INLINE float standard_score(const BatchNormArgs *a, int64_t index, int64_t col)
+{
+    return (a->x[index] - a->mean[col]) * a->inverse_deviation[col];
+}
+
+NN_INLINE void batch_norm_at(const BatchNormArgs *a, At at)
+{
+    float y = standard_score(a, at.index, at.col) * a->scale[at.col] + a->shift[at.col];
+    a->y[at.index] = y < a->floor ? a->floor : y;
+}
+NN_MAP_KERNEL(nn_batch_norm_kernel, BatchNormArgs, batch_norm_at);
+
+/* The gradient before the ReLU, whose input is cheaper to compute again than y is to read. */
+NN_INLINE float open_gradient(const BatchNormArgs *a, int64_t index, int64_t col, float score)
+{
+    float dy = a->dy[index];
+    return score * a->scale[col] + a->shift[col] <= a->floor ? 0.0F : dy;
+}
+
+NN_INLINE Pair batch_gradient_terms(const BatchNormArgs *a, At at)
+{
+    int64_t row = nn_row_in_band(at), index = (row < a->rows ? row : 0) * a->width + at.col;
+    float score = standard_score(a, index, at.col);
+    float dy = open_gradient(a, index, at.col, score) * (row < a->rows ? 1.0F : 0.0F);
+    Pair terms = {dy, dy * score};
+    return terms;
+}
+NN_COLUMN_PAIR_KERNEL(nn_batch_gradient_sums_kernel, BatchNormArgs, batch_gradient_terms,
+                      store_band);
+
+NN_INLINE void batch_norm_backward_at(const BatchNormArgs *a, At at)
+{
+    float score = standard_score(a, at.index, at.col);
+    float through_statistics =
+        (a->sums[at.col] + score * a->sums[a->width + at.col]) * a->row_share;
+    float slope = a->scale[at.col] * a->inverse_deviation[at.col];
+    nn_put(a->dx, at.index,
+           slope * (open_gradient(a, at.index, at.col, score) - through_statistics));
+}
+NN_MAP_KERNEL(nn_batch_norm_backward_kernel, BatchNormArgs, batch_norm_backward_at);

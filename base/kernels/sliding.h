@@ -1,0 +1,175 @@
+/* Kernels over a sliding window. A column is a channel, and a place in the window is a tap.
+ *
+ * Forward, a row is an output pixel and the parts are its taps. Backward, a row is an input pixel
+ * and the parts are the windows that may cover it, so that no two threads add to one place. */
+#pragma once
+
+#include "base/kernels/basic.h"
+#include "base/kernels/window.h"
+
+typedef struct {
+    Window window;
+    const float *from;
+    Grad to;
+    const float *weights; /* [tap][channel], or NULL for `factor` at every tap */
+    const float *bias;
+    float factor;
+    float *choices;   /* for each output, the tap that held its maximum */
+    int64_t out_step; /* between output pixels */
+    int64_t tap_step; /* between an output pixel's taps, where they are unfolded */
+} SlideArgs;
+
+typedef struct {
+    int image, y, x;
+} Pixel;
+
+NN_INLINE Pixel pixel_of(int64_t row, int height, int width)
+{
+    uint32_t line = (uint32_t)row / (uint32_t)width;
+    Pixel pixel = {(int)(line / (uint32_t)height), (int)(line % (uint32_t)height),
+                   (int)((uint32_t)row % (uint32_t)width)};
+    return pixel;
+}
+
+/* Where the input under a tap of an output pixel starts, or -1 in the padding. */
+NN_INLINE int64_t under_tap(const Window *w, int64_t row, int tap)
+{
+    Pixel out = pixel_of(row, w->out_height, w->out_width);
+    int y = out.y * w->stride - w->pad + tap / w->cols,
+        x = out.x * w->stride - w->pad + tap % w->cols;
+    bool inside = y >= 0 && y < w->height && x >= 0 && x < w->width;
+    return inside ? (((int64_t)out.image * w->height + y) * w->width + x) * w->channels : -1;
+}
+
+/* The output pixel of the `part`-th window over an input pixel, or -1 if there is none. */
+NN_INLINE int64_t covering(const Window *w, At at, int *tap)
+{
+    Pixel in = pixel_of(at.row, w->height, w->width);
+    int across = (w->cols + w->stride - 1) / w->stride;
+    int y = (in.y + w->pad) / w->stride - at.part / across,
+        x = (in.x + w->pad) / w->stride - at.part % across;
+    int tap_y = in.y + w->pad - y * w->stride, tap_x = in.x + w->pad - x * w->stride;
+    *tap = tap_y * w->cols + tap_x;
+    bool exists = y >= 0 && y < w->out_height && x >= 0 && x < w->out_width && tap_y < w->rows &&
+                  tap_x < w->cols;
+    return exists ? ((int64_t)in.image * w->out_height + y) * w->out_width + x : -1;
+}
+
+/* to = start + from * weight, where a missing pointer stands for zeros, or for `factor`. */
+typedef struct {
+    float *to;
+    const float *start, *from, *weights;
+    float factor;
+} Tap;
+
+NN_INLINE void tap_at(const Tap *t, At at)
+{
+    float term = t->from ? t->from[at.col] * (t->weights ? t->weights[at.col] : t->factor) : 0.0F;
+    t->to[at.col] = t->start ? t->start[at.col] + term : term;
+}
+
+NN_INLINE bool find_tap(const SlideArgs *a, At at, Tap *t)
+{
+    int64_t under = under_tap(&a->window, at.row, at.part);
+    t->to = a->to.data + at.row * a->out_step + at.part * a->tap_step;
+    t->start = a->tap_step ? NULL : at.part ? t->to : a->bias;
+    t->from = under < 0 ? NULL : a->from + under;
+    t->weights = a->weights ? a->weights + (int64_t)at.part * a->window.channels : NULL;
+    t->factor = a->factor;
+    return true;
+}
+/* Sums the taps, or with a `tap_step` lays them side by side. */
+NN_PREPARED_MAP_KERNEL(nn_slide_kernel, SlideArgs, Tap, find_tap, tap_at);
+
+NN_INLINE bool find_cover(const SlideArgs *a, At at, Tap *t)
+{
+    int tap;
+    int64_t out = covering(&a->window, at, &tap);
+    t->to = a->to.data + at.row * a->window.channels;
+    t->start = at.part || a->to.add ? t->to : NULL;
+    t->from = out < 0 ? NULL : a->from + out * a->out_step + tap * a->tap_step;
+    t->weights = a->weights && out >= 0 ? a->weights + (int64_t)tap * a->window.channels : NULL;
+    t->factor = a->factor;
+    return t->from || !t->start;
+}
+NN_PREPARED_MAP_KERNEL(nn_slide_backward_kernel, SlideArgs, Tap, find_cover, tap_at);
+
+typedef struct {
+    Grad to;
+    const float *from;
+    float *choices;
+    float tap;
+} Contest;
+
+/* `to.add` is false for the first tap inside the image. */
+NN_INLINE bool find_contender(const SlideArgs *a, At at, Contest *c)
+{
+    const Window *w = &a->window;
+    Pixel out = pixel_of(at.row, w->out_height, w->out_width);
+    int top = w->pad - out.y * w->stride, left = w->pad - out.x * w->stride;
+    int64_t under = under_tap(w, at.row, at.part);
+    c->to.data = a->to.data + at.row * w->channels;
+    c->to.add = at.part != (top > 0 ? top : 0) * w->cols + (left > 0 ? left : 0);
+    c->from = a->from + (under < 0 ? 0 : under);
+    c->choices = a->choices + at.row * w->channels;
+    c->tap = (float)at.part;
+    return under >= 0;
+}
+
+/* The first of equal values wins, and NaN beats all. */
+NN_INLINE void contest_at(const Contest *c, At at)
+{
+    float value = c->from[at.col], choice = c->tap;
+    if (c->to.add) {
+        float best = c->to.data[at.col], earlier = c->choices[at.col];
+        bool stays = (int)(value <= best) | (int)(best != best);
+        choice = stays ? earlier : choice;
+        value = stays ? best : value;
+    }
+    c->to.data[at.col] = value;
+    c->choices[at.col] = choice;
+}
+NN_PREPARED_MAP_KERNEL(nn_max_pool_kernel, SlideArgs, Contest, find_contender, contest_at);
+
+NN_INLINE bool find_winner(const SlideArgs *a, At at, Contest *c)
+{
+    int tap;
+    int64_t out = covering(&a->window, at, &tap), first = (out < 0 ? 0 : out) * a->window.channels;
+    c->to.data = a->to.data + at.row * a->window.channels;
+    c->to.add = at.part || a->to.add;
+    c->from = a->from + first;
+    c->choices = a->choices + first;
+    c->tap = out < 0 ? -1.0F : (float)tap;
+    return out >= 0 || !c->to.add;
+}
+
+NN_INLINE void reward_at(const Contest *c, At at)
+{
+    float dy = c->from[at.col];
+    nn_put(c->to, at.col, c->choices[at.col] == c->tap ? dy : 0.0F);
+}
+NN_PREPARED_MAP_KERNEL(nn_max_pool_backward_kernel, SlideArgs, Contest, find_winner, reward_at);
+
+/* The gradient of a depthwise convolution's weights. A part is a band of output pixels and a tap.
+ */
+typedef struct {
+    Window window;
+    const float *x, *dy;
+    float *band_sums; /* [band][tap][channel] */
+    int64_t pixels;
+} TapGradientArgs;
+
+NN_INLINE float tap_gradient_term(const TapGradientArgs *a, At at)
+{
+    int taps = a->window.rows * a->window.cols;
+    int64_t row = (int64_t)(at.part / taps) * NN_BAND_ROWS + at.row;
+    int64_t under = row < a->pixels ? under_tap(&a->window, row, at.part % taps) : -1;
+    return under < 0 ? 0.0F : a->x[under + at.col] * a->dy[row * a->window.channels + at.col];
+}
+
+NN_INLINE void store_tap_gradient(const TapGradientArgs *a, At at, float sum)
+{
+    a->band_sums[(int64_t)at.part * a->window.channels + at.col] = sum;
+}
+NN_COLUMN_SUM_KERNEL(nn_tap_gradient_kernel, TapGradientArgs, tap_gradient_term,
+                     store_tap_gradient);

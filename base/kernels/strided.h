@@ -1,0 +1,106 @@
+/* Kernels that walk two arrays with strides of their own: copies that rearrange, and arithmetic
+ * that broadcasts. The grid's columns are the last axis, and its rows all the others. */
+#pragma once
+
+#include "base/kernels/kernel.h"
+
+enum { NN_WALK_AXES = 5 };
+
+typedef struct {
+    int axes; /* that make up a row's number, the fastest first */
+    uint32_t size[NN_WALK_AXES];
+    int64_t a_step[NN_WALK_AXES], b_step[NN_WALK_AXES];
+    int64_t a_col_step, b_col_step;
+} Walk;
+
+NN_INLINE void find_offsets(const Walk *walk, At at, int64_t *a, int64_t *b)
+{
+    uint32_t rest = (uint32_t)at.row;
+    *a = *b = 0;
+    for (int i = 0; i < walk->axes; i++) {
+        uint32_t index = rest % walk->size[i];
+        rest /= walk->size[i];
+        *a += index * walk->a_step[i];
+        *b += index * walk->b_step[i];
+    }
+}
+
+/* `to` is the walk's a, whose columns are contiguous. */
+typedef struct {
+    Grad to;
+    const float *from;
+    Walk walk;
+} RearrangeArgs;
+
+typedef struct {
+    Grad to;
+    const float *from;
+    int64_t step;
+} StridedRow;
+
+NN_INLINE bool find_strided_row(const RearrangeArgs *a, At at, StridedRow *row)
+{
+    int64_t to, from;
+    find_offsets(&a->walk, at, &to, &from);
+    row->to.data = a->to.data + to;
+    row->to.add = a->to.add;
+    row->from = a->from + from;
+    row->step = a->walk.b_col_step;
+    return true;
+}
+
+NN_INLINE void copy_run_at(const StridedRow *row, At at)
+{
+    nn_put(row->to, at.col, row->from[at.col]);
+}
+NN_PREPARED_MAP_KERNEL(nn_copy_runs_kernel, RearrangeArgs, StridedRow, find_strided_row,
+                       copy_run_at);
+
+NN_INLINE void copy_spaced_at(const StridedRow *row, At at)
+{
+    nn_put(row->to, at.col, row->from[at.col * row->step]);
+}
+NN_PREPARED_MAP_KERNEL(nn_copy_spaced_kernel, RearrangeArgs, StridedRow, find_strided_row,
+                       copy_spaced_at);
+
+/* `out` is contiguous, and each column step is 1 or 0. */
+typedef struct {
+    Grad out;
+    const float *a, *b;
+    Walk walk;
+} BinaryArgs;
+
+typedef struct {
+    Grad out;
+    const float *a, *b;
+    float a_first, b_first;
+    int a_varies, b_varies;
+} BinaryRow;
+
+NN_INLINE bool find_operands(const BinaryArgs *args, At at, BinaryRow *row)
+{
+    int64_t a, b;
+    find_offsets(&args->walk, at, &a, &b);
+    row->out = args->out;
+    row->a = args->a + a;
+    row->b = args->b + b;
+    row->a_varies = args->walk.a_col_step != 0;
+    row->b_varies = args->walk.b_col_step != 0;
+    row->a_first = row->a_varies ? 0.0F : row->a[0];
+    row->b_first = row->b_varies ? 0.0F : row->b[0];
+    return true;
+}
+
+#define NN_BINARY_KERNEL(name, value)                                                              \
+    NN_INLINE void name##_at(const BinaryRow *row, At at)                                          \
+    {                                                                                              \
+        float a = row->a_varies ? row->a[at.col] : row->a_first;                                   \
+        float b = row->b_varies ? row->b[at.col] : row->b_first;                                   \
+        nn_put(row->out, at.index, (value));                                                       \
+    }                                                                                              \
+    NN_PREPARED_MAP_KERNEL(nn_##name##_kernel, BinaryArgs, BinaryRow, find_operands, name##_at)
+
+NN_BINARY_KERNEL(add, (a + b));
+NN_BINARY_KERNEL(subtract, (a - b));
+NN_BINARY_KERNEL(multiply, (a * b));
+NN_BINARY_KERNEL(divide, (a / b));

@@ -1,0 +1,9 @@
+/* A window that slides over images, as in convolution and pooling. */
+#pragma once
+
+typedef struct {
+    int batch, height, width, channels; /* of the input */
+    int rows, cols;                     /* of the window */
+    int stride, pad;
+    int out_height, out_width;
+} Window;

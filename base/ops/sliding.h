@@ -1,0 +1,25 @@
+/* What convolution and pooling share. */
+#pragma once
+
+#include "base/kernels/sliding.h"
+#include "base/ops/common.h"
+
+/* Refuses an x that is no batch of images, or that the window does not fit. */
+bool nn_place_window(Window *window, Tensor x, int rows, int cols, int stride, int pad);
+
+static inline int64_t nn_output_pixels(const Window *w)
+{
+    return (int64_t)w->batch * w->out_height * w->out_width;
+}
+
+/* The grids of sliding.h's kernels, over `channels` of the window's. */
+static inline Grid nn_output_grid(const Window *w, int channels)
+{
+    return (Grid){nn_output_pixels(w), channels, w->rows * w->cols};
+}
+
+static inline Grid nn_input_grid(const Window *w, int channels)
+{
+    int covers = ((w->rows + w->stride - 1) / w->stride) * ((w->cols + w->stride - 1) / w->stride);
+    return (Grid){(int64_t)w->batch * w->height * w->width, channels, covers};
+}

@@ -1,0 +1,213 @@
+"""Every op case, in value and gradient, against PyTorch in double precision."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+
+PROJECT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("BUILD", PROJECT / "build"))
+
+
+def channels_first(function):
+    return lambda c, x, *rest: function(c, x.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1)
+
+
+def dropped(c, x):
+    """PyTorch draws other numbers, so the mask is the one that the result shows."""
+    return x * (c.result != 0) / 0.75
+
+
+def windows(c, x):
+    parts = [x[i : i + 2] for i in range(len(x) - 1)]
+    return torch.stack([parts[0] + torch.stack(parts).mean(0), *parts[1:]])
+
+
+def recurrence(c, x, weight):
+    state = x[0]
+    for step in x[1:]:
+        state = torch.tanh(F.linear(state, weight / 4) + step)
+    return state
+
+
+def attention(c, *inputs):
+    heads = [x.unflatten(2, (c.settings[0], -1)).permute(1, 2, 0, 3) for x in inputs]
+    return F.scaled_dot_product_attention(*heads, is_causal=True).permute(2, 0, 1, 3).flatten(2)
+
+
+def batch_norm(c, x, scale, shift):
+    mean, variance = torch.full_like(scale, 0.25).detach(), torch.full_like(scale, 4).detach()
+    y = F.batch_norm(x.flatten(0, -2), mean, variance, scale, shift, not c.settings[1])
+    return (y.relu() if c.settings[0] else y).view_as(x)
+
+
+def lstm(c, gates, cell):
+    identity = torch.eye(gates.shape[1]).double()
+    nothing = identity.new_zeros(len(identity), cell.shape[1])
+    return torch.stack(torch.lstm_cell(gates, [cell, cell], identity, nothing))
+
+
+def gru(c, from_input, from_hidden, hidden):
+    identity = torch.eye(from_input.shape[1]).double()
+    nothing = identity.new_zeros(len(identity), hidden.shape[1])
+    rows = zip(from_input[:, None], hidden[:, None], from_hidden)
+    return torch.cat([torch.gru_cell(x, h, identity, nothing, None, bias) for x, h, bias in rows])
+
+
+def layer(kind):
+    def run(c, x, weight, bias, recurrent, recurrent_bias=None):
+        values = {
+            "weight_ih_l0": weight,
+            "bias_ih_l0": bias,
+            "weight_hh_l0": recurrent,
+            "bias_hh_l0": torch.zeros_like(bias) if recurrent_bias is None else recurrent_bias,
+        }
+        module = kind(x.shape[2], recurrent.shape[1]).double()
+        return torch.func.functional_call(module, values, x)[0]
+
+    return run
+
+
+def sample(c, logits):
+    draws = torch.distributions.Categorical(logits=logits)
+    choice = (draws.logits - c.result[0][:, None]).abs().argmin(1)
+    return torch.stack([draws.log_prob(choice), draws.entropy()])
+
+
+def score(c, logits):
+    logits, ids = logits.flatten(0, -2), c.ids.flatten()
+    accuracy = (logits.argmax(1) == ids)[ids >= 0].double().mean()
+    return torch.stack([F.cross_entropy(logits, ids, ignore_index=-1), accuracy])
+
+
+def enas_nodes(c, one, weight, bias, other):
+    nodes = []
+    for i in range(len(c.result)):
+        source = one if i % 3 else other
+        gate, candidate = F.linear(source, weight, bias).chunk(2, 1)
+        activation = [torch.tanh, torch.relu, torch.clone, torch.sigmoid][i % 4]
+        nodes.append(torch.lerp(source, activation(candidate), gate.sigmoid()))
+    return torch.stack(nodes)
+
+
+def pooling(c):
+    return c.settings[2], c.settings[0], c.settings[1]
+
+
+OPS = {
+    "tanh": lambda c, x: x.tanh(),
+    "sigmoid": lambda c, x: x.sigmoid(),
+    "relu": lambda c, x: x.relu(),
+    "leaky_relu": lambda c, x: F.leaky_relu(x, 0.125),
+    "elu": lambda c, x: F.elu(4 * x),
+    "gelu": lambda c, x: F.gelu(4 * x),
+    "silu": lambda c, x: F.silu(4 * x),
+    "softplus": lambda c, x: F.softplus(4 * x),
+    "exp": lambda c, x: (4 * x).exp(),
+    "ln": lambda c, x: (x + 1.125).log(),
+    "sqrt": lambda c, x: (x + 1.125).sqrt(),
+    "abs": lambda c, x: x.abs(),
+    "square": lambda c, x: x.square(),
+    "affine": lambda c, x: -3 * x + 0.5,
+    "as_floats": lambda c, x: x * c.ids,
+    "reuse": lambda c, x: x * x + x * x.detach(),
+    "dropout": dropped,
+    "locked_dropout": dropped,
+    "word_dropout": dropped,
+    "add": lambda c, a, b: a + b,
+    "sub": lambda c, a, b: a - b,
+    "mul": lambda c, a, b: a * b,
+    "div": lambda c, a, b: a / (b + 2),
+    "average": lambda c, a, b: torch.stack([a, b, a]).mean(0),
+    "sums": lambda c, x: torch.stack([(x + 1).sum(), x.mean()]),
+    "reductions": lambda c, x: torch.stack(
+        [x.sum(c.settings[0]), x.mean(c.settings[0]), x.max(c.settings[0]).values]
+    ),
+    "windows": windows,
+    "transpose": lambda c, x: x.transpose(*c.settings[:2]),
+    "slice": lambda c, x: x.narrow(*c.settings),
+    "concat": lambda c, a, b: torch.cat([a, b, a], c.settings[0]),
+    "linear": lambda c, x, weight, bias=0: F.linear(x, weight) + bias,
+    "recurrence": recurrence,
+    "lookup": lambda c, table: F.embedding(c.ids.relu(), table) * (c.ids >= 0)[..., None],
+    "matmul": lambda c, a, b: a @ (b.mT if c.settings[0] else b),
+    "causal_mask": lambda c, x: x.tanh().tril() - torch.ones_like(x).triu(1),
+    "attention": attention,
+    "clip_rows": lambda c, x: x * (2 / x.detach().norm(dim=-1, keepdim=True)).clamp(max=1),
+    "row_lengths": lambda c, x: x.norm(dim=-1),
+    "step_norm": lambda c, x, *affine: torch.stack(
+        [F.batch_norm(step, None, None, *affine, True) for step in x]
+    ),
+    "layer_norm": lambda c, x, scale, shift: F.layer_norm(x, scale.shape, scale, shift),
+    "batch_norm": batch_norm,
+    "lstm": lstm,
+    "gru": gru,
+    "lstm_layer": layer(torch.nn.LSTM),
+    "gru_layer": layer(torch.nn.GRU),
+    "softmax": lambda c, x: x.softmax(-1),
+    "log_softmax": lambda c, x: x.log_softmax(-1),
+    "sample": sample,
+    "cross_entropy": lambda c, *inputs: score(c, F.linear(*inputs)),
+    "logit_cross_entropy": score,
+    "binary_cross_entropy": lambda c, x, t: F.binary_cross_entropy_with_logits(9 * x[:, 0], t * t),
+    "squared_error": lambda c, x, target: F.mse_loss(x, target.view_as(x)),
+    "conv2d": channels_first(
+        lambda c, x, weight, bias=None: F.conv2d(
+            x, weight.permute(0, 3, 1, 2), bias, *c.settings[:2], groups=c.settings[2]
+        )
+    ),
+    "max_pool2d": channels_first(lambda c, x: F.max_pool2d(x.relu(), *pooling(c))),
+    "avg_pool2d": channels_first(lambda c, x: F.avg_pool2d(x, *pooling(c))),
+    "global_pools": lambda c, x: x.amax((1, 2)) - x.mean((1, 2)),
+    "enas_nodes": enas_nodes,
+}
+
+
+class Case:
+    def __init__(self, path):
+        tensors = load_file(path)
+        self.result, self.mix = tensors["result"].double(), tensors["mix"].double()
+        self.ids, self.settings = tensors["ids"].long(), tensors["with"].tolist()
+        count = sum(name.startswith("input") for name in tensors)
+        self.inputs = [tensors[f"input{i}"].double().requires_grad_() for i in range(count)]
+        self.gradients = [tensors[f"gradient{i}"].double() / 2 for i in range(count)]
+
+
+@pytest.fixture(scope="module")
+def dumps(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ops")
+    environment = os.environ | {"TRELLIS_TEST_DUMP": str(folder)}
+    subprocess.run([BUILD / "tests/test_ops"], env=environment, check=True, capture_output=True)
+    return folder
+
+
+def assert_close(actual, expected, tolerance):
+    largest = expected.abs().max().item()
+    torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * largest + 2e-6)
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_value_and_gradient(dumps, name):
+    paths = list(dumps.glob(f"{name}-*"))
+    assert paths
+    for path in paths:
+        case = Case(path)
+        result = OPS[name](case, *case.inputs)
+        assert_close(case.result, result.detach(), 2e-5)
+        (result * case.mix).sum().backward()
+        for ours, tensor in zip(case.gradients, case.inputs):
+            assert_close(ours, tensor.grad, 1e-4)
+
+
+def test_every_op_has_a_case_and_every_case_a_counterpart():
+    cases = "".join(path.read_text() for path in PROJECT.glob("tests/ops/*.c"))
+    header = (PROJECT / "base/ops/ops.h").read_text()
+    declared = set(re.findall(r"^(?:Tensor|Score|Draw|LstmState) (nn_\w+)", header, re.M))
+    behind_macros = {"nn_pool_max", "nn_pool_mean"}
+    assert declared - set(re.findall(r"nn_\w+", cases)) == behind_macros
+    assert set(re.findall(r"\b(?:OP|UNARY|MIXED|BINARY)\((\w+)", cases)) - {"op"} <= OPS.keys()

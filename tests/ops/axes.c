@@ -1,0 +1,119 @@
+#include "tests/support/op_cases.h"
+
+RUN(sums, nn_stack((Tensor[]){nn_sum(nn_shift(in[0], 1)), nn_mean(in[0])}, 2))
+REFERENCE(sums)
+{
+    EACH (i, size(o, 0)) {
+        out[0] += o->in[0][i] + 1;
+        out[1] += o->in[0][i] / (double)size(o, 0);
+    }
+}
+
+/* Windows of two rows, which overlap; more of them than one launch takes. */
+RUN_BODY(windows)
+{
+    Tensor parts[64] = {{0}};
+    int count = nn_dim(in[0], 0) - 1;
+    for (int i = 0; i < count; i++)
+        parts[i] = nn_rows(in[0], i, 2);
+    Tensor stacked = nn_stack(parts, count),
+           first = nn_reshape(nn_at(stacked, 0), nn_shape(parts[0]));
+    parts[0] = nn_add(first, nn_average(parts, count));
+    return nn_stack(parts, count);
+}
+
+REFERENCE(windows)
+{
+    int64_t window = 2 * cols(o, 0), count = rows(o, 0) - 1;
+    EACH (part, count) {
+        EACH (i, window) {
+            out[part * window + i] += o->in[0][part * cols(o, 0) + i];
+            out[i] += o->in[0][part * cols(o, 0) + i] / (double)count;
+        }
+    }
+}
+
+static AxisSplit split_of(const Operands *o, int input)
+{
+    Shape shape = o->of->inputs[input];
+    return nn_split_at(shape, (o->of->with[0] + shape.rank) % shape.rank);
+}
+
+RUN(reductions, nn_stack(NN_TENSORS(nn_sum_axis(in[0], with[0]), nn_mean_axis(in[0], with[0]),
+                                    nn_max_axis(in[0], with[0]))))
+REFERENCE(reductions)
+{
+    AxisSplit s = split_of(o, 0);
+    int64_t count = s.outer * s.inner;
+    EACH (i, count) {
+        int64_t first = i / s.inner * s.size * s.inner + i % s.inner, top = first;
+        EACH (j, s.size) {
+            int64_t at = first + j * s.inner;
+            out[i] += o->in[0][at];
+            top = o->frozen[0][at] > o->frozen[0][top] ? at : top;
+        }
+        out[count + i] = out[i] / (double)s.size;
+        out[2 * count + i] = o->in[0][top];
+    }
+}
+
+RUN(transpose, nn_transpose(in[0], with[0], with[1]))
+REFERENCE(transpose)
+{
+    Shape shape = o->of->inputs[0];
+    int one = (o->of->with[0] + shape.rank) % shape.rank,
+        other = (o->of->with[1] + shape.rank) % shape.rank;
+    EACH (i, size(o, 0)) {
+        int64_t to = 0;
+        for (int axis = 0; axis < shape.rank; axis++) {
+            AxisSplit from = nn_split_at(shape, axis == one ? other : axis == other ? one : axis);
+            to = to * from.size + i / from.inner % from.size;
+        }
+        out[to] = o->in[0][i];
+    }
+}
+
+RUN(slice, nn_slice(in[0], with[0], with[1], with[2]))
+REFERENCE(slice)
+{
+    AxisSplit s = split_of(o, 0);
+    int64_t length = o->of->with[2] * s.inner;
+    EACH (i, s.outer * length)
+        out[i] = o->in[0][(i / length * s.size + o->of->with[1]) * s.inner + i % length];
+}
+
+RUN(concat, nn_concat(NN_TENSORS(in[0], in[1], in[0]), with[0]))
+REFERENCE(concat)
+{
+    EACH (block, split_of(o, 0).outer) {
+        for (int part = 0; part < 3; part++) {
+            AxisSplit s = split_of(o, part % 2);
+            EACH (i, s.size * s.inner)
+                *out++ = o->in[part % 2][block * s.size * s.inner + i];
+        }
+    }
+}
+
+/* clang-format off */
+OP_CASES(
+    UNARY(sums),
+    OP(windows, {S(3, 5)}),
+    OP(windows, {S(47, 1031)}),
+    OP(reductions, {S(1)}),
+    OP(reductions, {S(5, 7, 263)}, .with = {1}),
+    OP(reductions, {S(7, 1031)}, .with = {-1}),
+    OP(reductions, {S(1283, 3)}),
+    OP(reductions, {S(TALL, 2, 2)}, .with = {1}),
+    OP(transpose, {S(1, 1)}, .with = {0, 1}),
+    OP(transpose, {S(263, 37)}, .with = {0, 1}),
+    OP(transpose, {S(3, 5, 7, 11)}, .with = {1, -2}),
+    OP(transpose, {S(2, 3, 2, 5, 2, 3)}, .with = {1, -1}),
+    OP(transpose, {S(2, TALL)}, .with = {1, 0}),
+    OP(slice, {S(1)}, .with = {0, 0, 1}),
+    OP(slice, {S(5, 7, 263)}, .with = {1, 2, 3}),
+    OP(slice, {S(3, 5, 11)}, .with = {-1, 10, 1}),
+    OP(slice, {S(TALL, 3)}, .with = {1, 1, 2}),
+    OP(concat, {S(1), S(1)}),
+    OP(concat, {S(3, 2, 263), S(3, 5, 263)}, .with = {1}),
+    OP(concat, {S(37, 1), S(37, 13)}, .with = {-1}))
+/* clang-format on */

@@ -1,0 +1,101 @@
+#include "tests/support/op_cases.h"
+
+/* Where the input under a place of an output's window starts, or -1 in the padding. */
+static int64_t under(const Operands *o, int64_t pixel, int64_t row, int64_t col)
+{
+    const int *in = o->of->inputs[0].dim, *out = o->result.dim, stride = o->of->with[0],
+              pad = o->of->with[1];
+    int64_t y = pixel / out[2] % out[1] * stride - pad + row,
+            x = pixel % out[2] * stride - pad + col;
+    bool inside = y >= 0 && y < in[1] && x >= 0 && x < in[2];
+    return inside ? ((pixel / out[2] / out[1] * in[1] + y) * in[2] + x) * in[3] : -1;
+}
+
+/* with: stride, padding, groups. */
+RUN(conv2d, nn_conv2d(in[0], (Conv2d){in[1], in[2], with[0], with[1], with[2]}))
+REFERENCE(conv2d)
+{
+    const int *weight = o->of->inputs[1].dim;
+    int64_t taps = (int64_t)weight[1] * weight[2];
+    EACH (i, nn_shape_count(o->result)) {
+        int64_t output = i % weight[0], group = output / (weight[0] / o->of->with[2]);
+        out[i] = o->in[2] ? o->in[2][output] : 0;
+        EACH (tap, taps) {
+            int64_t at = under(o, i / weight[0], tap / weight[2], tap % weight[2]);
+            if (at >= 0)
+                out[i] += dot(o->in[0] + at + group * weight[3],
+                              o->in[1] + (output * taps + tap) * weight[3], weight[3]);
+        }
+    }
+}
+
+/* with: stride, padding, size. The ReLU makes ties. */
+RUN(max_pool2d, nn_max_pool2d(nn_relu(in[0]), with[2], with[0], .pad = with[1]))
+REFERENCE(max_pool2d)
+{
+    int64_t side = o->of->with[2], channels = cols(o, 0);
+    EACH (i, nn_shape_count(o->result)) {
+        double top = 0;
+        EACH (tap, side * side) {
+            int64_t at = under(o, i / channels, tap / side, tap % side);
+            if (at >= 0 && o->frozen[0][at + i % channels] > top) {
+                top = o->frozen[0][at + i % channels];
+                out[i] = o->in[0][at + i % channels];
+            }
+        }
+    }
+}
+
+RUN(avg_pool2d, nn_avg_pool2d(in[0], with[2], with[0], .pad = with[1]))
+REFERENCE(avg_pool2d)
+{
+    int64_t side = o->of->with[2], channels = cols(o, 0);
+    EACH (i, nn_shape_count(o->result)) {
+        EACH (tap, side * side) {
+            int64_t at = under(o, i / channels, tap / side, tap % side);
+            out[i] += at < 0 ? 0 : o->in[0][at + i % channels] / (double)(side * side);
+        }
+    }
+}
+
+RUN(global_pools, nn_sub(nn_global_max_pool(in[0]), nn_global_avg_pool(in[0])))
+REFERENCE(global_pools)
+{
+    int64_t channels = cols(o, 0), pixels = rows(o, 0) / o->result.dim[0];
+    EACH (i, nn_shape_count(o->result)) {
+        const double *first = o->in[0] + i / channels * pixels * channels + i % channels;
+        double top = -INFINITY;
+        EACH (pixel, pixels) {
+            top = fmax(top, first[pixel * channels]);
+            out[i] -= first[pixel * channels] / (double)pixels;
+        }
+        out[i] += top;
+    }
+}
+
+/* clang-format off */
+#define POOLS(...) OP(max_pool2d, __VA_ARGS__), OP(avg_pool2d, __VA_ARGS__)
+/* clang-format on */
+
+/* clang-format off */
+OP_CASES(
+    OP(conv2d, {S(1, 1, 1, 1), S(1, 1, 1, 1), S(1)}, .with = {1, 0, 1}),
+    OP(conv2d, {S(3, 7, 11, 1), S(37, 3, 3, 1), S(37)}, .with = {1, 1, 1}),
+    OP(conv2d, {S(2, 5, 7, 37), S(19, 3, 3, 37)}, .with = {1, 1, 1}),
+    OP(conv2d, {S(2, 11, 8, 5), S(7, 3, 3, 5), S(7)}, .with = {2, 1, 1}),
+    OP(conv2d, {S(2, 13, 12, 3), S(5, 5, 2, 3), S(5)}, .with = {3, 0, 1}),
+    OP(conv2d, {S(2, 4, 3, 3), S(5, 2, 3, 3), S(5)}, .with = {2, 4, 1}),
+    OP(conv2d, {S(3, 5, 6, 17), S(33, 1, 1, 17)}, .with = {2, 0, 1}),
+    OP(conv2d, {S(3, 5, 6, 34), S(6, 1, 1, 17), S(6)}, .with = {1, 0, 2}),
+    OP(conv2d, {S(2, 7, 5, 15), S(9, 3, 3, 5), S(9)}, .with = {2, 1, 3}),
+    OP(conv2d, {S(2, 7, 5, 3), S(6, 3, 3, 1), S(6)}, .with = {1, 1, 3}),
+    OP(conv2d, {S(3, 11, 13, 19), S(19, 3, 3, 1), S(19)}, .with = {1, 1, 19}),
+    OP(conv2d, {S(2, 8, 7, 263), S(263, 5, 3, 1)}, .with = {2, 2, 263}),
+    OP(conv2d, {S(5, 61, 223, 1), S(2, 5, 5, 1), S(2)}, .with = {1, 2, 1}),
+    POOLS({S(1, 1, 1, 1)}, .with = {1, 0, 1}),
+    POOLS({S(3, 7, 9, 37)}, .with = {2, 0, 2}),
+    POOLS({S(2, 8, 5, 263)}, .with = {2, 1, 3}),
+    POOLS({S(2, 11, 7, 3)}, .with = {3, 1, 2}),
+    POOLS({S(1, 257, 263, 1)}, .with = {1, 1, 3}),
+    OP(global_pools, {S(3, 5, 7, 37)}))
+/* clang-format on */
