@@ -2,7 +2,8 @@
  * defines `const BaseDataLoader NAME_dataloader`.
  *
  * A loader only finds examples by number. The framework shuffles, batches and remembers the
- * position. To fail, `return nn_bad_input("%s:%d: cause", ...)`. */
+ * position. To fail, `return nn_bad_input("%s:%d: cause", ...)`. For help with files, labels,
+ * tables and images, see sources.h, catalog.h and pictures.h in base/data/. */
 #pragma once
 
 #include "base/core/files.h"
@@ -11,15 +12,10 @@
 #include "base/core/random.h"
 #include "base/core/settings.h"
 #include "base/core/values.h"
-#include "base/data/spec.h"
-
-typedef struct {
-    const char *dataset; /* as the user gave it */
-    const char *path;    /* the file or folder that it names, or NULL if there is none */
-    /* From train_files, eval_files and test_files, with globs expanded. They come first. */
-    TextList files[NN_SPLIT_COUNT];
-    uint64_t seed;
-} DataSource;
+#include "base/data/catalog.h"
+#include "base/data/pictures.h"
+#include "base/formats/example.h"
+#include "base/formats/tfrecord.h"
 
 /* Room for one example, of the types and shapes in the DataSpec. */
 typedef struct {
@@ -32,8 +28,8 @@ typedef struct {
     /* Optional: how sure the loader is that the data is its own, from 0 (no) to 100. Unless the
      * user names a loader, the surest is chosen. */
     int (*recognize)(const DataSource *source);
-    /* Fills in `spec`. If its class_names are already there, they are those of saved weights:
-     * number the classes by them. */
+    /* Fills in `spec`, which outlives the loader. If it is `saved`, number the classes by the
+     * class_names that it has. Without validation examples, the framework holds some out. */
     bool (*open)(void *self, const DataSource *source, DataSpec *spec);
     /* Must depend on its arguments alone, and may be called from several threads. */
     bool (*read)(const void *self, Split split, int64_t index, Rng *rng, Example example);
@@ -41,4 +37,8 @@ typedef struct {
      * inputs, to `input`. It is called without `open`. */
     bool (*parse)(const void *self, const DataSpec *spec, const char *bytes, size_t size,
                   Buffer *input);
+    /* Optional: `open` takes an `unlabelled` source, so whole files can be predicted. */
+    bool reads_unlabelled;
+    /* Optional: appends what a prediction's row is called, if that is not its number. */
+    void (*identify)(const void *self, int64_t test_index, Buffer *name);
 } BaseDataLoader;

@@ -29,6 +29,7 @@ typedef struct {
     Output (*forward)(const void *self, const Batch *batch);
 
     /* The rest is optional. */
+    DataKind takes;           /* other data is refused, and `dataset: demo` is of this kind */
     const BaseTrain *trainer; /* NULL: supervised training */
     /* Writes what `build` needs besides options and data; see nn_saved_directory. */
     void (*save)(const void *self, const char *directory);

@@ -106,7 +106,9 @@ bool nn_allocate_weights(Network *network)
     for (int64_t i = 0; nn_ok() && i < network->weights.count; i++) {
         const Weight *weight = &network->weights.items[i];
         Slot *slot = nn_slot(weight->tensor);
-        slot->data.memory = graph->device->allocate(graph->device, nn_slot_bytes(slot));
+        if (!slot->data.memory)
+            slot->data.memory = graph->device->allocate(graph->device, nn_slot_bytes(slot));
+        nn_weight_changed(weight->tensor);
         const Kernel *fill = weight->init.kind == NN_INIT_UNIFORM  ? &nn_fill_uniform_kernel
                              : weight->init.kind == NN_INIT_NORMAL ? &nn_fill_normal_kernel
                                                                    : &nn_fill_kernel;

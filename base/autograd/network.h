@@ -30,7 +30,8 @@ typedef struct {
     const Settings *saved_options;
 } Network;
 
-/* Building only declares. The weights get their memory and first values here. */
+/* Building only declares. The weights get their memory and first values here, and the
+ * values again if it is called again. */
 Builder *nn_root_builder(Network *network);
 bool nn_allocate_weights(Network *network);
 void nn_free_network(Network *network);

@@ -77,6 +77,7 @@ void *nn_pool_take(Pool *pool, size_t size)
         memory = take_from(chunk, rounded(size));
     }
     pool->used += rounded(size);
+    pool->peak = NN_MAX(pool->peak, pool->used);
     ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memory;
 }

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     Device *device;
     NN_ARRAY(Chunk) chunks;
-    size_t reserved, used;
+    size_t reserved, used, peak;
     /* TRELLIS_NO_POOL is set: each block is an allocation of its own, whose bounds a memory
      * checker can see. */
     bool bypassed;

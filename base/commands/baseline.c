@@ -23,7 +23,7 @@ static uint64_t read_pair(const Experiment *e, Split split, int64_t index)
 {
     int32_t first = 0, second = 0;
     Rng rng = {0};
-    e->loader->loader->read(e->loader_state, split, index, &rng, (Example){&first, &second});
+    nn_read_example(&e->dataset, split, index, &rng, (Example){&first, &second});
     if (first >= 0 && second >= 0 && first < e->data.classes && second < e->data.classes)
         return (uint64_t)first << 32 | (uint64_t)second;
     nn_bad_input("%s example %ld is outside the vocabulary", nn_split_name(split), (long)index);
@@ -97,8 +97,7 @@ static void add_perplexities(cJSON *result, const Experiment *e, const Counts *c
 
 static void print_baselines(const Experiment *e)
 {
-    if (!e->data.sequence || e->data.input_type != NN_I32 || e->data.input.rank ||
-        e->data.target.rank) {
+    if (!nn_is_kind(&e->data, NN_TEXT_DATA) || e->data.target.rank) {
         nn_bad_input("dataset: baselines are for text");
         return;
     }

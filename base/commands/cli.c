@@ -12,9 +12,11 @@ static const struct {
 } commands[] = {
     {"train", nn_train_command, "[OPTION...]",
      "one run, in the foreground; the same --job-dir again resumes it"},
+    {"check", nn_check_command, "[OPTION...]", "try a model on its data: shapes, gradients, memory and time"},
     {"eval", nn_eval_command, "DIR [OPTION...]", "score a job directory or an export"},
     {"predict", nn_predict_command, "DIR [--text T | FILE...]",
      "predictions from a job directory or an export"},
+    {"convert", nn_convert_command, "DIR [OPTION...]", "write the data as TFRecord files"},
     {"baseline", nn_baseline_command, "[OPTION...]",
      "the perplexity of counting words and word pairs"},
     {"runs", nn_runs_command, "list | show JOB | compare JOB... | note JOB TEXT | stop JOB...",

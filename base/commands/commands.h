@@ -16,7 +16,7 @@ typedef struct {
 typedef int Command(Invocation *call);
 
 Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command,
-    nn_bench_command;
+    nn_bench_command, nn_check_command, nn_convert_command;
 Command nn_runs_command, nn_launch_command, nn_supervise_command;
 
 int nn_main(int argc, char **argv, const Registry *registry);

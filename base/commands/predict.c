@@ -1,4 +1,6 @@
-/* Prints one JSON line for each text or file. */
+/* Predictions for a text, or for files. A language model's are JSON lines, and any other's on
+ * files are CSV. */
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
@@ -6,66 +8,219 @@
 #include "base/engine/predict.h"
 
 typedef struct {
-    const char *text;
+    const char *text, *output;
+    TextList columns;
     int words, top;
     float temperature;
-    bool plain;
-} PredictFlags;
+    bool plain, json;
+
+    Experiment experiment;
+    FILE *out;
+    int64_t rows;
+} Predict;
 
 static const Option options[] = {
-    NN_TEXT(PredictFlags, text, NULL, "the input, instead of files"),
-    NN_INT(PredictFlags, words, 20, "length of a language model's continuation", .max = 100000),
-    NN_FLOAT(PredictFlags, temperature, 0.8,
-             "randomness of the continuation; 0 takes the likeliest word"),
-    NN_INT(PredictFlags, top, 5, "likeliest classes or next words to list", .min = 1, .max = 1000),
-    NN_BOOL(PredictFlags, plain, false, "print only the continuation or the class, not JSON"),
+    NN_TEXT(Predict, text, NULL, "the input, instead of files: words, or a table's row"),
+    NN_TEXT(Predict, output, NULL, "a file to write, instead of standard output"),
+    NN_LIST(Predict, columns, NULL, "names for the CSV's first columns, such as ImageId,Label; the rest are left out"),
+    NN_BOOL(Predict, json, false, "write a line of JSON for each input, not CSV"),
+    NN_BOOL(Predict, plain, false, "write only the continuation or the class"),
+    NN_INT(Predict, top, 5, "likeliest classes or next words to list in JSON", .min = 1, .max = 1000),
+    NN_INT(Predict, words, 20, "length of a language model's continuation", .max = 100000),
+    NN_FLOAT(Predict, temperature, 0.8, "randomness of the continuation; 0 takes the likeliest word"),
     {0},
 };
 
-static void predict_one(Experiment *e, const PredictFlags *flags, const char *file,
-                        const char *bytes, size_t size)
+static void add_cell(TextList *names, TextList *cells, const char *name, const cJSON *value)
 {
-    Request request = {bytes, size, flags->top, flags->words, flags->temperature};
-    cJSON *answer = nn_predict(e, request);
-    if (!answer) {
-        if (file)
-            nn_fail_in("%s", file);
-        return;
-    }
-    const char *brief = nn_json_text(answer, "continuation", nn_json_text(answer, "class", NULL));
-    if (flags->plain && brief) {
-        bool echoes = !file && e->data.sequence;
-        printf("%s%s%s\n", echoes ? bytes : "", echoes ? " " : "", brief);
-        cJSON_Delete(answer);
-        return;
-    }
-    cJSON_AddStringToObject(answer, file ? "file" : "text", file ? file : bytes);
-    nn_print_json(answer);
+    nn_list_add(names, name);
+    NN_PUSH(*cells, cJSON_IsString(value) ? nn_copy_text(value->valuestring) : nn_format("%.7g", cJSON_GetNumberValue(value)));
 }
 
-static void predict_all(Experiment *e, const PredictFlags *flags, const TextList *words)
+static void append_row(Buffer *out, const TextList *cells, int64_t count)
 {
-    if (flags->text)
-        predict_one(e, flags, NULL, flags->text, strlen(flags->text));
-    for (int64_t i = 1; i < words->count && nn_ok(); i++) {
-        Buffer content;
-        if (nn_read_file(words->items[i], &content))
-            predict_one(e, flags, words->items[i], content.data, content.size);
-        nn_buffer_free(&content);
+    for (int64_t i = 0; i < count; i++) {
+        nn_append_csv_field(out, cells->items[i]);
+        nn_append(out, i + 1 < count ? "," : "\n", 1);
     }
+}
+
+static void append_csv(const Predict *p, Buffer *out, const char *id, const cJSON *answer)
+{
+    TextList names = {0}, cells = {0};
+    nn_list_add(&names, "id");
+    nn_list_add(&cells, id);
+    const cJSON *classes = nn_json_get(answer, "classes"), *values = nn_json_get(answer, "prediction");
+    if (classes) {
+        add_cell(&names, &cells, "prediction", nn_json_get(answer, "class"));
+        add_cell(&names, &cells, "probability", nn_json_get(classes->child, "probability"));
+    }
+    for (const cJSON *value = values ? values->child : NULL; value; value = value->next)
+        add_cell(&names, &cells, values->child->next ? nn_path("prediction%ld", (long)names.count - 1).text : "prediction", value);
+    const TextList *header = p->columns.count ? &p->columns : &names;
+    if (header->count > names.count)
+        nn_bad_input("--columns: there are only %s", nn_some_names(&names).text);
+    if (nn_ok() && !p->rows)
+        append_row(out, header, header->count);
+    if (nn_ok())
+        append_row(out, &cells, header->count);
+    nn_list_free(&names);
+    nn_list_free(&cells);
+}
+
+/* `key` is "text", "file" or "id". */
+static void write_answer(Predict *p, const char *key, const char *name, cJSON *answer)
+{
+    bool is_text = strcmp(key, "text") == 0, continues = p->experiment.data.sequence;
+    const char *brief = nn_json_text(answer, "continuation", nn_json_text(answer, "class", NULL));
+    Buffer line = {0};
+    if (p->plain && brief) {
+        nn_appendf(&line, "%s%s%s\n", is_text && continues ? name : "", is_text && continues ? " " : "", brief);
+    } else if (p->plain) {
+        for (const cJSON *value = nn_json_get(answer, "prediction")->child; value; value = value->next)
+            nn_appendf(&line, "%.7g%c", value->valuedouble, value->next ? ' ' : '\n');
+    } else if (p->json || is_text || continues) {
+        cJSON_AddStringToObject(answer, key, name);
+        nn_append_json(&line, answer, false);
+        nn_appendf(&line, "\n");
+    } else {
+        append_csv(p, &line, name, answer);
+    }
+    if (fputs(nn_buffer_text(&line), p->out) < 0)
+        nn_fail("cannot write %s: %s", p->output ? p->output : "to standard output", strerror(errno));
+    p->rows++;
+    nn_buffer_free(&line);
+}
+
+static Request new_request(const Predict *p)
+{
+    return (Request){.top = p->top, .words = p->words, .temperature = p->temperature,
+                     .seed = (uint64_t)p->experiment.options.seed};
+}
+
+static bool predict_bytes(Predict *p, const char *key, const char *name, const char *bytes, size_t size)
+{
+    Request request = new_request(p);
+    if (nn_parse_request(&p->experiment, bytes, size, &request) && nn_predict(&p->experiment, &(Request *){&request}, 1))
+        write_answer(p, key, name, request.answer);
+    nn_free_request(&request);
+    return nn_ok();
+}
+
+static void predict_batch(Predict *p, const Dataset *data, int64_t first, int count)
+{
+    Request *requests = nn_alloc((size_t)count, sizeof *requests), **pointers = nn_alloc((size_t)count, sizeof *pointers);
+    size_t size = (size_t)nn_shape_count(data->spec->input) * NN_ELEMENT_SIZE;
+    void *target = nn_alloc((size_t)nn_shape_count(data->spec->target), NN_ELEMENT_SIZE);
+    for (int i = 0; i < count && nn_ok(); i++) {
+        *(pointers[i] = &requests[i]) = new_request(p);
+        requests[i].input = (Buffer){nn_alloc(size, 1), size, size};
+        nn_read_example(data, NN_TEST_SPLIT, first + i, &(Rng){0}, (Example){requests[i].input.data, target});
+    }
+    if (nn_ok())
+        nn_predict(&p->experiment, pointers, count);
+    for (int i = 0; i < count; i++) {
+        Buffer name = {0};
+        if (data->loader->identify)
+            data->loader->identify(data->state, first + i, &name);
+        if (!name.size)
+            nn_appendf(&name, "%ld", (long)p->rows + 1);
+        if (nn_ok())
+            write_answer(p, "id", name.data, requests[i].answer);
+        nn_buffer_free(&name);
+        nn_free_request(&requests[i]);
+    }
+    free(target);
+    free(requests);
+    free(pointers);
+}
+
+static void predict_records(Predict *p, const Settings *flags, const NamedLoader *named, const DataSource *source)
+{
+    const Experiment *e = &p->experiment;
+    const BaseDataLoader *loader = named->loader;
+    DataSpec spec = e->data; /* a loader changes only the counts and the range of a saved one */
+    void *state = nn_alloc(1, loader->info.size);
+    Config config = {0};
+    nn_bind_component(&config, "", &loader->info, state);
+    if (named == e->loader)
+        nn_apply_known_settings(&config, &e->saved_options);
+    else
+        spec.pixel_values = (Range){0};
+    if (nn_apply_known_settings(&config, flags) && loader->open(state, source, &spec)) {
+        int64_t count = spec.count[NN_TEST_SPLIT], size = e->options.eval_batch_size;
+        for (int64_t first = 0; nn_ok() && first < count; first += size)
+            predict_batch(p, &(Dataset){loader, state, .spec = &spec}, first, (int)NN_MIN(size, count - first));
+    }
+    if (loader->info.destroy)
+        loader->info.destroy(state);
+    nn_free_config(&config);
+    free(state);
+}
+
+/* Of those that can read the file for this model: the one that it was trained with, or any if
+ * its input is of the standard kind. */
+static const NamedLoader *reader_of(const Experiment *e, const DataSource *source)
+{
+    const NamedLoader *reader = NULL;
+    int surest = 0;
+    for (const NamedLoader *item = e->registry->loaders; item->name; item++) {
+        bool fits = item == e->loader || (e->loader->loader->parse == nn_parse_input && item->loader->parse == nn_parse_input);
+        int sureness = fits && item->loader->reads_unlabelled && item->loader->recognize ? item->loader->recognize(source) : 0;
+        if (sureness > surest) {
+            surest = sureness;
+            reader = item;
+        }
+    }
+    return reader;
+}
+
+static void predict_file(Predict *p, const Settings *flags, char *path)
+{
+    const Experiment *e = &p->experiment;
+    DataSource source = {path, .files[NN_TEST_SPLIT] = {&path, 1, 1}, .wanted = e->model->takes, .unlabelled = true};
+    const NamedLoader *reader = reader_of(e, &source);
+    Buffer content = {0};
+    if (reader)
+        predict_records(p, flags, reader, &source);
+    else if (nn_read_file(path, &content) && !predict_bytes(p, "file", path, content.data, content.size))
+        nn_fail_in("%s", path);
+    nn_buffer_free(&content);
+}
+
+static void predict_all(Predict *p, const Invocation *call)
+{
+    AtomicFile file;
+    if (p->output && !nn_begin_file(&file, p->output))
+        return;
+    p->out = p->output ? file.stream : stdout;
+    if (p->text)
+        predict_bytes(p, "text", p->text, p->text, strlen(p->text));
+    for (int64_t i = 1; i < call->words.count && nn_ok(); i++)
+        predict_file(p, &call->flags, call->words.items[i]);
+    if (p->output && !nn_ok())
+        nn_abandon_file(&file);
+    else if (p->output && nn_commit_file(&file))
+        nn_info("Wrote %ld predictions to %s", (long)p->rows, p->output);
+}
+
+static bool spares_inputs(const Predict *p, const TextList *words)
+{
+    for (int64_t i = 1; p->output && i < words->count; i++)
+        if (nn_same_file(words->items[i], p->output))
+            return nn_bad_input("--output: %s is an input, and would be lost", p->output);
+    return true;
 }
 
 int nn_predict_command(Invocation *call)
 {
-    PredictFlags flags = {0};
+    Predict p = {0};
     Config own;
-    Experiment experiment = {0};
-    if (nn_take_flags(call, &own, options, &flags) &&
-        nn_expect_words(call, flags.text ? 1 : 2, INT_MAX) &&
-        nn_configure_saved(&experiment, call, NN_FOR_PREDICTING) && nn_build_model(&experiment) &&
-        nn_can_predict(&experiment))
-        predict_all(&experiment, &flags, &call->words);
-    nn_close_experiment(&experiment);
+    if (nn_take_flags(call, &own, options, &p) && nn_expect_words(call, p.text ? 1 : 2, INT_MAX) &&
+        spares_inputs(&p, &call->words) && nn_configure_saved(&p.experiment, call, NN_FOR_PREDICTING) &&
+        nn_build_model(&p.experiment) && nn_can_predict(&p.experiment))
+        predict_all(&p, call);
+    nn_close_experiment(&p.experiment);
     nn_free_config(&own);
     return 0;
 }

@@ -23,26 +23,34 @@ int nn_utf8_length(const char *text, size_t available)
     return code < shortest[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
-static bool convert_utf16(Buffer *text, const char *name)
+bool nn_is_text(const char *bytes, size_t size)
 {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    for (size_t at = 0, length; at < size; at += length)
+        if (!bytes[at] || !(length = (size_t)nn_utf8_length(bytes + at, size - at)))
+            return false;
+    return true;
+}
+
+bool nn_convert_text(Buffer *text, const char *encoding, const char *name)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
-        return nn_bad_input("%s: this system cannot read UTF-16; save the file as UTF-8", name);
-    size_t capacity = 2 * text->size + 1, room = capacity - 1, left = text->size;
+        return nn_bad_input("%s: this system cannot read %s; save the file as UTF-8", name, encoding);
+    size_t capacity = 3 * text->size + 1, room = capacity - 1, left = text->size;
     char *converted = nn_alloc(capacity, 1), *to = converted, *from = text->data;
     bool whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
     iconv_close(converter);
     size_t stopped_at = text->size - left;
     free(text->data);
     *text = (Buffer){converted, (size_t)(to - converted), capacity};
-    return whole || nn_bad_input("%s: invalid UTF-16 at byte %zu", name, stopped_at);
+    return whole || nn_bad_input("%s: invalid %s at byte %zu", name, encoding, stopped_at);
 }
 
 bool nn_decode_text(Buffer *text, const char *name)
 {
     nn_append(text, "", 0);
     bool utf16 = nn_starts_with(text->data, "\xFF\xFE") || nn_starts_with(text->data, "\xFE\xFF");
-    if (utf16 && !convert_utf16(text, name))
+    if (utf16 && !nn_convert_text(text, "UTF-16", name))
         return false;
     char *data = text->data;
     size_t kept = 0;

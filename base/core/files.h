@@ -19,6 +19,8 @@ const char *nn_base_name(const char *path);
 
 bool nn_exists(const char *path);
 bool nn_is_directory(const char *path);
+/* Whether both exist and are one file, by whatever links. */
+bool nn_same_file(const char *path, const char *other);
 bool nn_make_directories(const char *path);
 /* Sorted names, without "." and ".."; none if the folder is missing. */
 TextList nn_list_directory(const char *path);

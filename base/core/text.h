@@ -34,6 +34,10 @@ int nn_edit_distance(const char *a, const char *b);
 
 /* Length of the valid UTF-8 character at `text`, or 0. */
 int nn_utf8_length(const char *text, size_t available);
+/* Valid UTF-8, without a NUL. */
+bool nn_is_text(const char *bytes, size_t size);
+/* From an encoding that iconv knows to UTF-8, in place. `name` is for the message. */
+bool nn_convert_text(Buffer *text, const char *encoding, const char *name);
 /* Turns a file's bytes into UTF-8 with "\n" line ends, in place. Takes UTF-8 with or without a
  * byte order mark, UTF-16 with one, and CRLF or CR. `name` is for the message. */
 bool nn_decode_text(Buffer *text, const char *name);

@@ -3,13 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/core/clock.h"
 #include "base/data/streaming.h"
 
-const char *nn_split_name(Split split)
-{
-    static const char *const names[] = {"train", "valid", "test"};
-    return names[split];
-}
+enum { PIECE_SIZE = 8 };
 
 static int64_t example_count(const StreamSource *source)
 {
@@ -25,7 +22,8 @@ static int64_t row_count(const StreamSource *source)
 
 int64_t nn_sweep_length(const Stream *stream)
 {
-    return nn_ok() ? nn_divide_up(row_count(&stream->source), stream->source.window) : 1;
+    const StreamSource *source = &stream->source;
+    return stream->inputs ? nn_divide_up(row_count(source), source->window) : 1;
 }
 
 static bool reject_short_data(const StreamSource *source)
@@ -61,6 +59,7 @@ bool nn_open_stream(Stream *stream, StreamSource source, const Network *network)
     if (row_count(&source) < (source.training ? source.window : 1))
         return reject_short_data(&source);
     size_t examples = (size_t)source.batch_size * (size_t)NN_MIN(source.window, row_count(&source));
+    examples *= spec->sequence ? 1 : NN_PREFETCH_DEPTH;
     stream->inputs = calloc(examples, bytes_of(spec->input));
     stream->targets = calloc(examples, bytes_of(spec->target));
     return (stream->inputs && stream->targets) ||
@@ -69,6 +68,7 @@ bool nn_open_stream(Stream *stream, StreamSource source, const Network *network)
 
 void nn_close_stream(Stream *stream)
 {
+    nn_stop_prefetch(stream->prefetcher);
     nn_free_lanes(&stream->lanes);
     free(stream->inputs);
     free(stream->targets);
@@ -79,15 +79,25 @@ void nn_drop_state(Stream *stream)
     nn_zero_lanes(&stream->lanes);
 }
 
-static Example read_example(Stream *stream, uint64_t key, int64_t index, int64_t place)
+static Example room_at(const Stream *stream, int64_t place)
+{
+    return (Example){stream->inputs + (size_t)place * bytes_of(stream->source.spec->input),
+                     stream->targets + (size_t)place * bytes_of(stream->source.spec->target)};
+}
+
+static Example read_example(const Stream *stream, uint64_t key, int64_t index, int64_t place)
 {
     const StreamSource *source = &stream->source;
-    Example example = {stream->inputs + (size_t)place * bytes_of(source->spec->input),
-                       stream->targets + (size_t)place * bytes_of(source->spec->target)};
+    Example example = room_at(stream, place);
     Rng rng = {.key = nn_mix(key, (uint64_t)index)};
-    if (nn_ok() && !source->loader->read(source->loader_state, source->split, index, &rng, example))
-        nn_fail("the loader could not read example %" PRId64, index);
+    if (nn_ok() && nn_read_example(source->dataset, source->split, index, &rng, example) && source->training)
+        nn_augment(source->dataset, &rng, example.input);
     return example;
+}
+
+static uint64_t sweep_key(const Stream *stream, int64_t position)
+{
+    return nn_mix(stream->source.seed, (uint64_t)(position / nn_sweep_length(stream)));
 }
 
 static Tensor upload(DataType type, Shape shape, const void *host)
@@ -96,7 +106,7 @@ static Tensor upload(DataType type, Shape shape, const void *host)
 }
 
 /* `steps` is 0 unless the data is a sequence. */
-static Batch finish_batch(Stream *stream, int steps, int size, int64_t examples)
+static Batch finish_batch(Stream *stream, Example first, int steps, int size, int64_t examples)
 {
     const DataSpec *spec = stream->source.spec;
     Shape input = nn_with_first_dim(size, spec->input),
@@ -105,15 +115,18 @@ static Batch finish_batch(Stream *stream, int steps, int size, int64_t examples)
         input = nn_with_first_dim(steps, input);
         target = nn_with_first_dim(steps, target);
     }
-    Tensor inputs = upload(spec->input_type, input, stream->inputs);
-    Tensor targets = upload(spec->target_type, target, stream->targets);
+    Tensor inputs = upload(spec->input_type, input, first.input);
+    Tensor targets = upload(spec->target_type, target, first.target);
     return nn_make_batch(&stream->lanes, inputs, targets, examples);
 }
 
 /* Lanes are contiguous. When evaluating, the first few take one more each, to use up the
  * remainder; the others then read on as padding. */
-static Batch next_window(Stream *stream, uint64_t key, int64_t batch)
+static Batch window_at(Stream *stream, int64_t position)
 {
+    int64_t batch = position % nn_sweep_length(stream);
+    uint64_t key = sweep_key(stream, position);
+    stream->waited -= nn_seconds();
     const StreamSource *source = &stream->source;
     int64_t count = example_count(source), lanes = source->batch_size, length = count / lanes;
     int64_t longer = source->training ? 0 : count % lanes, first = batch * source->window;
@@ -129,28 +142,53 @@ static Batch next_window(Stream *stream, uint64_t key, int64_t batch)
                 memset(example.target, 0xFF, bytes_of(source->spec->target));
         }
     }
-    return finish_batch(stream, steps, source->batch_size, examples);
+    stream->waited += nn_seconds();
+    return finish_batch(stream, room_at(stream, 0), steps, source->batch_size, examples);
 }
 
-static Batch next_examples(Stream *stream, uint64_t key, int64_t batch)
+static int64_t first_example(const Stream *stream, int64_t position)
+{
+    return position % nn_sweep_length(stream) * stream->source.batch_size;
+}
+
+static int64_t first_place(const Stream *stream, int64_t position)
+{
+    return position % NN_PREFETCH_DEPTH * stream->source.batch_size;
+}
+
+static void fill_piece(const void *context, int64_t position, int piece)
+{
+    const Stream *stream = context;
+    const StreamSource *source = &stream->source;
+    int64_t count = example_count(source), first = first_example(stream, position);
+    int64_t end = NN_MIN(NN_MIN((int64_t)(piece + 1) * PIECE_SIZE, source->batch_size), count - first);
+    uint64_t key = sweep_key(stream, position);
+    for (int64_t i = (int64_t)piece * PIECE_SIZE; i < end; i++)
+        read_example(stream, key, source->training ? nn_shuffled_index(key, first + i, count) : first + i,
+                     first_place(stream, position) + i);
+}
+
+static Batch examples_at(Stream *stream, int64_t position)
 {
     const StreamSource *source = &stream->source;
-    int64_t count = example_count(source), first = batch * source->batch_size;
-    int size = (int)NN_MIN(source->batch_size, count - first);
-    for (int i = 0; i < size; i++)
-        read_example(stream, key,
-                     source->training ? nn_shuffled_index(key, first + i, count) : first + i, i);
-    return finish_batch(stream, 0, size, size);
+    if (!stream->prefetcher)
+        stream->prefetcher = nn_start_prefetch(fill_piece, stream, (int)nn_divide_up(source->batch_size, PIECE_SIZE),
+                                               source->threads, source->training ? INT64_MAX : nn_sweep_length(stream));
+    stream->waited -= nn_seconds();
+    nn_await_batch(stream->prefetcher, position);
+    stream->waited += nn_seconds();
+    int size = (int)NN_MIN(source->batch_size, example_count(source) - first_example(stream, position));
+    return finish_batch(stream, room_at(stream, first_place(stream, position)), 0, size, size);
 }
 
 Batch nn_next_batch(Stream *stream)
 {
+    if (nn_ok() && !stream->inputs)
+        reject_short_data(&stream->source);
     if (!nn_ok())
         return (Batch){.lanes = &stream->lanes};
-    int64_t length = nn_sweep_length(stream), batch = stream->position % length;
-    uint64_t key = nn_mix(stream->source.seed, (uint64_t)(stream->position / length));
-    stream->position++;
-    if (batch == 0)
+    int64_t position = stream->position++;
+    if (position % nn_sweep_length(stream) == 0)
         nn_drop_state(stream);
-    return (stream->source.spec->sequence ? next_window : next_examples)(stream, key, batch);
+    return (stream->source.spec->sequence ? window_at : examples_at)(stream, position);
 }

@@ -1,12 +1,12 @@
 /* Streams turn a loader's examples into an endless run of batches. */
 #pragma once
 
+#include "base/data/dataset.h"
 #include "base/data/lanes.h"
-#include "base/dataloader.h"
+#include "base/data/prefetch.h"
 
 typedef struct {
-    const BaseDataLoader *loader;
-    const void *loader_state;
+    const Dataset *dataset;
     const DataSpec *spec;
     Split split;
     int batch_size, window;
@@ -14,13 +14,16 @@ typedef struct {
      * Otherwise every example comes exactly once a sweep, in order. */
     bool training;
     uint64_t seed;
+    int threads; /* that read ahead; a sequence needs none */
 } StreamSource;
 
 typedef struct Stream {
     StreamSource source;
     int64_t position; /* batches given so far; with the lanes, all there is to save */
     Lanes lanes;
-    char *inputs, *targets;
+    char *inputs, *targets; /* unless it is a sequence, room for NN_PREFETCH_DEPTH batches */
+    Prefetcher *prefetcher;
+    double waited; /* seconds spent in getting examples */
 } Stream;
 
 /* Refuses data too short for one batch, saying what would fit. */

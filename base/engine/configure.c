@@ -1,7 +1,8 @@
 /* Resolving options. Each layer overrides the one before:
  *
  *   1. built-in defaults, the model's among them
- *   2. the options stored with a job directory that is resumed, or else with load_path's weights
+ *   2. the options stored with a job directory that is resumed, or else with load_path's weights,
+ *      or else, unless --config is given, models/MODEL/config.yaml
  *   3. the config file
  *   4. flags
  *
@@ -20,8 +21,8 @@ enum { STORED, FILE_LAYER, FLAGS, LAYER_COUNT };
 
 typedef struct {
     const Settings *layers[LAYER_COUNT];
-    Settings file, flags, none;
-    bool file_was_named;
+    Settings file, flags, preset, none;
+    bool file_was_named, takes_default_files;
 } Sources;
 
 static bool read_sources(Sources *sources, const Settings *flags, Purpose purpose)
@@ -39,7 +40,8 @@ static bool read_sources(Sources *sources, const Settings *flags, Purpose purpos
         return nn_bad_input("--config: expected one file");
     if (named)
         return nn_read_yaml_settings(named->values.items[0], &sources->file);
-    bool wanted = purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP;
+    bool wanted = purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP || purpose == NN_FOR_CONVERTING;
+    sources->takes_default_files = wanted;
     return !wanted || !nn_exists(NN_DEFAULT_CONFIG) ||
            nn_read_yaml_settings(NN_DEFAULT_CONFIG, &sources->file);
 }
@@ -162,9 +164,10 @@ static void drop_other_loaders_options(const Experiment *e, Settings *settings)
 static bool apply_all(Experiment *e, Sources *sources)
 {
     drop_other_loaders_options(e, &sources->file);
+    drop_other_loaders_options(e, &sources->preset);
     drop_other_loaders_options(e, &e->resumed_options);
     /* Users edit a job's own file, so its mistakes count. Another model's options do not. */
-    bool is_own = nn_same_name(nn_setting_text(&e->resumed_options, "model", ""),
+    bool is_own = sources->preset.count || nn_same_name(nn_setting_text(&e->resumed_options, "model", ""),
                                e->options.model ? e->options.model : "");
     return (is_own ? nn_apply_settings : nn_apply_known_settings)(&e->config,
                                                                   sources->layers[STORED]) &&
@@ -186,7 +189,9 @@ static void follow_moved_data(Experiment *e, Sources *sources)
 static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
 {
     follow_moved_data(e, sources);
-    if (e->loader || nn_locate_data(e)) /* a prediction takes the one that was saved */
+    /* Converting takes any data, unless the flags name the model that it is for. */
+    bool is_for_model = purpose != NN_FOR_CONVERTING || nn_find_setting(&sources->flags, "model");
+    if (e->loader || nn_locate_data(e, is_for_model ? e->model->takes : NN_ANY_DATA)) /* a prediction takes the one that was saved */
         return bind(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
     /* A mistyped option may be why the data is not found, so it is reported first. */
     char *problem = nn_copy_text(nn_error_message());
@@ -239,6 +244,11 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     const NamedModel *named = choose_model(e->registry, sources);
     if (!named)
         return false;
+    Path preset = nn_path("models/%s/" NN_DEFAULT_CONFIG, named->name);
+    if (sources->takes_default_files && sources->layers[STORED] == &sources->none && nn_exists(preset.text)) {
+        sources->layers[STORED] = &sources->preset;
+        nn_read_yaml_settings(preset.text, &sources->preset);
+    }
     e->model = named->model;
     e->trainer = e->model->trainer ? e->model->trainer : &nn_supervised_trainer;
     if (!nn_bind_component(&e->config, "Common options", &nn_run_component, &e->options) ||
@@ -249,7 +259,11 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 
     if (e->options.load_path && !find_saved_model(e, sources, purpose))
         return false;
-    if (!choose_loader(e, sources, purpose) || !apply_all(e, sources))
+    if (!choose_loader(e, sources, purpose))
+        return false;
+    if (purpose == NN_FOR_PREDICTING) /* its files may be another loader's */
+        drop_other_loaders_options(e, &sources->flags);
+    if (!apply_all(e, sources))
         return false;
     if (purpose != NN_FOR_HELP)
         make_paths_absolute(e);
@@ -266,5 +280,6 @@ bool nn_configure(Experiment *experiment, const Registry *registry, const Settin
         read_sources(&sources, flags, purpose) && resolve(experiment, &sources, purpose);
     nn_free_settings(&sources.file);
     nn_free_settings(&sources.flags);
+    nn_free_settings(&sources.preset);
     return resolved;
 }

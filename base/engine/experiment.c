@@ -5,9 +5,12 @@
 #include "base/core/values.h"
 #include "base/engine/export.h"
 
-bool nn_open_data(Experiment *e)
+bool nn_open_loader(Experiment *e)
 {
     DataSpec *data = &e->data;
+    e->dataset = (Dataset){e->loader->loader, e->loader_state, .spec = data};
+    if (e->loader != e->saved_loader) /* another format has a range of its own */
+        data->pixel_values = (Range){0};
     if (!e->loader->loader->open(e->loader_state, &e->source, data))
         return nn_bad_input("the %s loader could not open %s", e->loader->name, e->source.dataset);
     if (!data->classes)
@@ -22,6 +25,40 @@ bool nn_open_data(Experiment *e)
     return nn_ok();
 }
 
+static bool check_kind(const Experiment *e)
+{
+    static const char *const kinds[] = {"", "text", "images", "a table or images"};
+    const char *other = e->data.sequence ? "text" : nn_is_kind(&e->data, NN_IMAGE_DATA) ? "images" : "tables";
+    return nn_is_kind(&e->data, e->model->takes) ||
+           nn_bad_input("dataset: the %s model needs %s, but the %s loader reads %s as %s; choose a model for %s with --model, or another --dataloader",
+                        e->options.model, kinds[e->model->takes], e->loader->name, nn_source_name(&e->source).text,
+                        nn_describe_data(&e->data).text, other);
+}
+
+bool nn_open_data(Experiment *e)
+{
+    const RunOptions *o = &e->options;
+    DataSpec *data = &e->data;
+    if (!nn_open_loader(e) || !check_kind(e))
+        return false;
+    if ((o->random_crop || o->random_flip) && !nn_is_kind(data, NN_IMAGE_DATA))
+        return nn_bad_input("random_crop and random_flip are for images, but the data is %s", nn_describe_data(data).text);
+    e->dataset.augmentation = (Augmentation){o->random_crop, o->random_flip};
+    if (data->sequence)
+        return true;
+    const int64_t *count = data->count;
+    nn_info("%s: %s; %ld train, %ld valid and %ld test examples", nn_source_name(&e->source).text,
+            nn_describe_data(data).text, (long)count[0], (long)count[1], (long)count[2]);
+    if (data->classes == 1)
+        nn_warn("every example has the same class");
+    if (!count[NN_VALID_SPLIT] && count[NN_TRAIN_SPLIT] > 1 && o->validation_split > 0) {
+        nn_hold_out(&e->dataset, data, o->validation_split, (uint64_t)o->seed);
+        nn_info("There is no validation set, so %ld training examples are held out as one, chosen by seed %ld",
+                (long)count[NN_VALID_SPLIT], (long)o->seed);
+    }
+    return true;
+}
+
 static Device *open_device(const RunOptions *options)
 {
     if (options->device == NN_DEVICE_CUDA)
@@ -31,10 +68,17 @@ static Device *open_device(const RunOptions *options)
 
 bool nn_build_model(Experiment *e)
 {
-    e->device = open_device(&e->options);
-    e->lacks_device = !e->device;
-    if (!e->device)
-        return false;
+    Device *device = open_device(&e->options);
+    e->lacks_device = !device;
+    bool built = device && nn_build_model_on(e, device);
+    e->borrows_device = false;
+    return built;
+}
+
+bool nn_build_model_on(Experiment *e, Device *device)
+{
+    e->device = device;
+    e->borrows_device = true;
     e->graph = nn_new_graph(e->device, (uint64_t)e->options.seed);
     e->network.config = &e->config;
     if (e->loads_weights) {
@@ -42,6 +86,8 @@ bool nn_build_model(Experiment *e)
         e->network.saved_options = &e->saved_options;
     }
     e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
+    if (nn_status() == NN_FAILED && !e->data.classes)
+        nn_fail_in("the labels are amounts, so data->classes is 0 (for classes, set task to classify)");
     return nn_ok() && nn_allocate_weights(&e->network) &&
            (!e->loads_weights || nn_load_saved_weights(e));
 }
@@ -69,10 +115,10 @@ void nn_close_experiment(Experiment *e)
     nn_free_settings(&e->saved_options);
     for (int i = 0; i < NN_SPLIT_COUNT; i++)
         nn_list_free(&e->source.files[i]);
-    nn_free_names(&e->data.class_names);
+    nn_free_spec(&e->data);
     nn_free_network(&e->network);
     nn_free_graph(e->graph);
-    if (e->device)
+    if (e->device && !e->borrows_device)
         e->device->close(e->device);
     *e = (Experiment){0};
 }

@@ -4,6 +4,7 @@
 
 #include "base/autograd/graph.h"
 #include "base/autograd/network.h"
+#include "base/data/dataset.h"
 #include "base/engine/registry.h"
 #include "base/train.h"
 
@@ -25,13 +26,16 @@ typedef struct {
     /* Of the weights that load_path names, if any. */
     Path saved_directory;
     Settings saved_options;
+    const NamedLoader *saved_loader; /* NULL if this program lacks it */
     bool loads_weights; /* not once the run has a checkpoint of its own */
 
     DataSource source;
     Path dataset_path;
     DataSpec data;
+    Dataset dataset;
     Device *device;
     bool lacks_device; /* it could not be opened */
+    bool borrows_device;
     Graph *graph;
     Network network;
 } Experiment;
@@ -41,6 +45,7 @@ typedef enum {
     NN_FOR_HELP,       /* the data need not be there */
     NN_FOR_SCORING,    /* saved weights, and data */
     NN_FOR_PREDICTING, /* saved weights alone */
+    NN_FOR_CONVERTING, /* data of any kind */
     NN_FOR_BENCHMARK,  /* no config file */
 } Purpose;
 
@@ -48,13 +53,18 @@ typedef enum {
  * Close the experiment whatever this returns. */
 bool nn_configure(Experiment *experiment, const Registry *registry, const Settings *flags,
                   Purpose purpose);
+/* The data as its loader has it. */
+bool nn_open_loader(Experiment *experiment);
+/* The data as the model needs it, with a validation split. */
 bool nn_open_data(Experiment *experiment);
 /* Opens the device, builds the model, and gives it fresh or saved weights. */
 bool nn_build_model(Experiment *experiment);
+/* The same on a device that the caller keeps. */
+bool nn_build_model_on(Experiment *experiment, Device *device);
 void nn_close_experiment(Experiment *experiment);
 
 /* Finds the files that the options name, and the loader for them. */
-bool nn_locate_data(Experiment *experiment);
+bool nn_locate_data(Experiment *experiment, DataKind wanted);
 
 typedef enum {
     NN_ALL_OPTIONS,

@@ -1,11 +1,11 @@
 #include "base/engine/export.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/engine/checkpoint_files.h"
+#include "base/engine/description.h"
 #include "base/engine/job.h"
 #include "base/engine/store.h"
 #include "base/formats/yaml.h"
@@ -15,28 +15,6 @@
 #define CLASSES_FILE "classes.json"
 
 enum { EXPORT_VERSION = 1 };
-
-static void add_signature(cJSON *manifest, const char *key, DataType type, Shape shape)
-{
-    cJSON *signature = cJSON_AddObjectToObject(manifest, key);
-    cJSON_AddStringToObject(signature, "dtype", type == NN_I32 ? "I32" : "F32");
-    cJSON_AddItemToObject(signature, "shape", cJSON_CreateIntArray(shape.dim, shape.rank));
-}
-
-static bool read_signature(const cJSON *manifest, const char *key, DataType *type, Shape *shape)
-{
-    const cJSON *signature = nn_json_get(manifest, key), *dims = nn_json_get(signature, "shape");
-    *type = strcmp(nn_json_text(signature, "dtype", ""), "I32") == 0 ? NN_I32 : NN_F32;
-    if (!cJSON_IsArray(dims))
-        return false;
-    int64_t size;
-    for (const cJSON *dim = dims->child; dim; dim = dim->next) {
-        if (!nn_json_count(dim, INT_MAX, &size))
-            return false;
-        *shape = nn_with_last_dim(*shape, (int)size);
-    }
-    return true;
-}
 
 bool nn_write_description(const Experiment *e, const char *directory)
 {
@@ -57,11 +35,7 @@ bool nn_write_description(const Experiment *e, const char *directory)
     cJSON_AddNumberToObject(manifest, "format_version", EXPORT_VERSION);
     cJSON_AddStringToObject(manifest, "model", e->options.model);
     cJSON_AddStringToObject(manifest, "dataloader", e->loader->name);
-    add_signature(manifest, "input", e->data.input_type, e->data.input);
-    add_signature(manifest, "target", e->data.target_type, e->data.target);
-    cJSON_AddNumberToObject(manifest, "classes", e->data.classes);
-    cJSON_AddNumberToObject(manifest, "class_names", (double)names->count);
-    cJSON_AddBoolToObject(manifest, "sequence", e->data.sequence);
+    nn_add_spec(manifest, &e->data);
     return nn_write_json(nn_path("%s/" MANIFEST_FILE, directory).text, manifest);
 }
 
@@ -79,7 +53,7 @@ static long newest_version(const char *root)
     return newest;
 }
 
-static bool same_file(const char *path, const char *other)
+static bool same_content(const char *path, const char *other)
 {
     FILE *a = fopen(path, "rbe"), *b = fopen(other, "rbe");
     bool same = a && b;
@@ -100,13 +74,13 @@ static bool same_folder(const char *directory, const char *other)
     TextList names = nn_list_directory(directory);
     bool same = true;
     for (int64_t i = 0; same && i < names.count; i++)
-        same = same_file(nn_path("%s/%s", directory, names.items[i]).text,
+        same = same_content(nn_path("%s/%s", directory, names.items[i]).text,
                          nn_path("%s/%s", other, names.items[i]).text);
     nn_list_free(&names);
     return same;
 }
 
-static bool write_version(const Experiment *e, const char *directory)
+bool nn_write_export(const Experiment *e, const char *directory)
 {
     if (!nn_make_directories(directory) || !nn_write_description(e, directory))
         return false;
@@ -138,7 +112,7 @@ bool nn_export(const Experiment *e, const char *root, Path *written)
     uint64_t job = nn_mix_text(0, nn_absolute_path(e->options.job_dir).text);
     Path draft = nn_path("%s/.draft-%016lx", root, (unsigned long)job);
     nn_remove_directory(draft.text);
-    if (write_version(e, draft.text))
+    if (nn_write_export(e, draft.text))
         publish(draft.text, root, written);
     nn_remove_directory(draft.text);
     return nn_ok();
@@ -210,14 +184,13 @@ bool nn_read_description(Experiment *e, bool without_data)
     int64_t names = nn_json_whole(manifest, "class_names");
     if (names)
         read_class_names(e->saved_directory.text, names, &data->class_names);
-    if (manifest && without_data) {
-        data->classes = (int)NN_MIN(nn_json_whole(manifest, "classes"), INT_MAX);
-        data->sequence = cJSON_IsTrue(nn_json_get(manifest, "sequence"));
-        if (!read_signature(manifest, "input", &data->input_type, &data->input) ||
-            !read_signature(manifest, "target", &data->target_type, &data->target))
-            nn_bad_input("%s: the input or target shape is invalid", path.text);
-        e->loader = nn_find_loader(e->registry, nn_json_text(manifest, "dataloader", ""));
-    }
+    if (manifest && !nn_read_spec(manifest, data))
+        nn_fail_in("%s", path.text);
+    const char *loader = nn_json_text(manifest, "dataloader", "");
+    for (const NamedLoader *item = e->registry->loaders; item->name; item++)
+        e->saved_loader = strcmp(item->name, loader) == 0 ? item : e->saved_loader;
+    if (manifest && without_data)
+        e->loader = nn_find_loader(e->registry, loader);
     cJSON_Delete(manifest);
     return nn_ok();
 }

@@ -1,7 +1,7 @@
 /* Exports: numbered folders with the weights and all else that rebuilding the model takes.
  *
  *   model.safetensors   the weights
- *   manifest.json       format version, the loader, and the shapes of the data
+ *   manifest.json       format version, the loader, and the data's shapes and preprocessing
  *   config.yaml         the options
  *   classes.json        the vocabulary or labels, if any
  *
@@ -14,11 +14,13 @@
 /* Writes everything but the weights. */
 bool nn_write_description(const Experiment *experiment, const char *directory);
 bool nn_is_described(const char *directory);
+/* Writes one export straight into `directory`. */
+bool nn_write_export(const Experiment *experiment, const char *directory);
 /* Writes the next version under `root`, whole or not at all, unless the newest is the same. */
 bool nn_export(const Experiment *experiment, const char *root, Path *written);
 
 /* The folder to load, given a job directory, a folder of versions or one version. */
 bool nn_find_saved(const char *path, Path *directory, Settings *options);
-/* Takes the class names from the saved folder; without data, also the loader and the shapes. */
+/* Takes the data's spec from the saved folder; without data, also the loader. */
 bool nn_read_description(Experiment *experiment, bool without_data);
 bool nn_load_saved_weights(Experiment *experiment);

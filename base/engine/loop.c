@@ -271,9 +271,11 @@ static void announce(const Run *run, Outcome outcome)
     Buffer metrics = {0};
     for (int i = 0; i < outcome.metrics->count; i++) {
         const Metric *metric = &outcome.metrics->items[i];
-        if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_"))
+        if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_") || strcmp(metric->name, "valid_accuracy") == 0)
             nn_appendf(&metrics, "  %s %.5g", metric->name, metric->sum / metric->count);
     }
+    if (run->stepping_seconds > 0)
+        nn_info("Waiting for data took %.1f%% of the training time", 100 * nn_waiting_share(run));
     nn_info("Finished in %s (%s):%s", nn_duration_text(nn_seconds() - run->started).text,
             outcome.reason, nn_buffer_text(&metrics));
     if (run->exported.text[0])

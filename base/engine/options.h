@@ -11,6 +11,9 @@ typedef enum { NN_EXPORT_BEST, NN_EXPORT_LAST } ExportChoice;
 typedef struct {
     const char *model, *dataset, *data_dir, *dataloader;
     TextList train_files, eval_files, test_files;
+    double validation_split;
+    int random_crop, data_threads;
+    bool random_flip;
     const char *job_dir, *export_path, *load_path;
     ExportChoice export_weights;
 

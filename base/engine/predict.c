@@ -1,163 +1,126 @@
 #include "base/engine/predict.h"
 
-#include <limits.h>
-#include <math.h>
+#include <string.h>
 
 #include "base/data/lanes.h"
 
 bool nn_can_predict(const Experiment *e)
 {
     if (e->network.why_no_predictions)
-        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text,
-                            e->network.why_no_predictions);
-    return e->loader->loader->parse ||
-           nn_bad_input("the %s loader has no `parse`, so it cannot read new input",
-                        e->loader->name);
+        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text, e->network.why_no_predictions);
+    return !e->data.sequence || nn_is_kind(&e->data, NN_TEXT_DATA) || nn_bad_input("only sequences of ids can be continued");
 }
 
-static Path class_name(const DataSpec *data, int id)
+static size_t example_size(const DataSpec *data)
+{
+    return (size_t)nn_shape_count(data->input) * NN_ELEMENT_SIZE;
+}
+
+bool nn_parse_request(const Experiment *e, const char *bytes, size_t size, Request *request)
+{
+    const DataSpec *data = &e->data;
+    const Buffer *input = &request->input;
+    if (!e->loader->loader->parse)
+        return nn_bad_input("the %s loader has no `parse`, so it cannot read new input", e->loader->name);
+    if (!e->loader->loader->parse(e->loader_state, data, bytes, size, &request->input))
+        return nn_bad_input("the %s loader cannot read this input", e->loader->name);
+    if (data->sequence ? input->size < example_size(data) : input->size != example_size(data))
+        return nn_bad_input("expected an input of shape %s, got %zu values", nn_shape_text(data->input).text,
+                            input->size / NN_ELEMENT_SIZE);
+    return true;
+}
+
+void nn_free_request(Request *request)
+{
+    nn_buffer_free(&request->input);
+    cJSON_Delete(request->answer);
+    request->answer = NULL;
+}
+
+Path nn_class_name(const DataSpec *data, int id)
 {
     const TextList *names = &data->class_names.list;
     return id < names->count ? nn_path("%.4000s", names->items[id]) : nn_path("%d", id);
 }
 
-/* The likeliest class that ranks below `after`, which may be -1. Ties go by id. */
-static int next_likeliest(const float *p, int classes, int after)
+void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p, int count)
 {
-    int best = -1;
-    for (int id = 0; id < classes; id++) {
-        bool ranks_below = after < 0 || p[id] < p[after] || (p[id] == p[after] && id > after);
-        if (ranks_below && (best < 0 || p[id] > p[best]))
-            best = id;
+    count = NN_MIN(count, data->classes);
+    int *best = nn_alloc((size_t)count + 1, sizeof *best), kept = 0;
+    float least = -1;
+    for (int id = 0; count && id < data->classes; id++) {
+        if (kept == count && !(p[id] > least))
+            continue;
+        int place = kept;
+        for (; place && p[best[place - 1]] < p[id]; place--)
+            best[place] = best[place - 1];
+        best[place] = id;
+        kept += kept < count;
+        least = p[best[kept - 1]];
     }
-    return best;
-}
-
-static void add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p,
-                          int count)
-{
-    for (int id = -1; count-- > 0 && (id = next_likeliest(p, data->classes, id)) >= 0;) {
+    for (int i = 0; i < kept; i++) {
         cJSON *item = cJSON_CreateObject();
-        cJSON_AddStringToObject(item, key, class_name(data, id).text);
-        cJSON_AddNumberToObject(item, "probability", p[id]);
+        cJSON_AddStringToObject(item, key, nn_class_name(data, best[i]).text);
+        cJSON_AddItemToObject(item, "probability", nn_json_float(p[best[i]]));
         cJSON_AddItemToArray(list, item);
     }
+    free(best);
 }
 
-static int draw(const float *p, int classes, float temperature, Rng *rng)
+Tensor nn_run_prediction(const Experiment *e, Lanes *lanes, Tensor input)
 {
-    int likeliest = next_likeliest(p, classes, -1);
-    double total = 0;
-    for (int id = 0; temperature > 0 && id < classes; id++)
-        total += pow((double)p[id] / p[likeliest], 1.0 / temperature);
-    double left = total * nn_random_unit(rng);
-    for (int id = 0; temperature > 0 && id < classes; id++)
-        if ((left -= pow((double)p[id] / p[likeliest], 1.0 / temperature)) < 0)
-            return id;
-    return likeliest;
-}
-
-static Output run_model(const Experiment *e, Lanes *lanes, Tensor input, Tensor target)
-{
-    Batch batch = nn_make_batch(lanes, input, target, nn_dim(input, 0));
-    return nn_ok() ? e->model->forward(e->model_state, &batch) : (Output){0};
-}
-
-/* Feeds the ids that have a successor; returns their mean loss. */
-static double read_text(const Experiment *e, Lanes *lanes, const int32_t *ids, int64_t count)
-{
-    double total = 0;
-    for (int64_t first = 0; first < count - 1 && nn_ok(); first += e->options.sequence_length) {
-        Shape shape = NN_SHAPE((int)NN_MIN(e->options.sequence_length, count - 1 - first), 1);
-        Pass pass = nn_begin_pass(NN_EVALUATE);
-        Tensor input = nn_ids(shape, ids + first), target = nn_ids(shape, ids + first + 1);
-        total += (double)nn_value(run_model(e, lanes, input, target).loss) * shape.dim[0];
-        nn_end_pass(pass);
-    }
-    return total / (double)(count - 1);
-}
-
-static void read_next(const Experiment *e, Lanes *lanes, int32_t id, float *p)
-{
-    Pass pass = nn_begin_pass(NN_EVALUATE);
-    Tensor prediction = run_model(e, lanes, nn_ids(NN_SHAPE(1, 1), &id), NN_NONE).prediction;
-    if (nn_is_none(prediction) || nn_count(prediction) != e->data.classes)
-        nn_fail("without targets, the model's forward must return a probability for each word");
-    nn_read(prediction, p);
-    nn_end_pass(pass);
-}
-
-static void continue_text(const Experiment *e, Lanes *lanes, const Buffer *input, Request request,
-                          cJSON *answer)
-{
-    const DataSpec *data = &e->data;
-    const int32_t *ids = (const int32_t *)input->data;
-    int64_t count = (int64_t)(input->size / sizeof *ids);
-    cJSON_AddNumberToObject(answer, "perplexity", exp(read_text(e, lanes, ids, count)));
-    float *p = nn_alloc((size_t)data->classes, sizeof *p);
-    read_next(e, lanes, ids[count - 1], p);
-    add_likeliest(cJSON_AddArrayToObject(answer, "next_words"), "word", data, p, request.top);
-
-    Buffer text = {0};
-    Rng rng = {.key = nn_mix_text((uint64_t)e->options.seed, "continuation")};
-    for (int i = 0; i < request.words && nn_ok(); i++) {
-        int id = draw(p, data->classes, request.temperature, &rng);
-        nn_appendf(&text, "%s%s", i ? " " : "", class_name(data, id).text);
-        read_next(e, lanes, id, p);
-    }
-    cJSON_AddStringToObject(answer, "continuation", nn_buffer_text(&text));
-    nn_buffer_free(&text);
-    free(p);
-}
-
-static void predict_example(const Experiment *e, Lanes *lanes, const Buffer *input, int top,
-                            cJSON *answer)
-{
-    const DataSpec *data = &e->data;
-    Shape shape = nn_with_first_dim(1, data->input);
-    const void *values = input->data;
-    Pass pass = nn_begin_pass(NN_EVALUATE);
-    Tensor x = data->input_type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values);
-    Tensor prediction = run_model(e, lanes, x, NN_NONE).prediction;
+    Batch batch = nn_make_batch(lanes, input, NN_NONE, e->data.sequence ? nn_count(input) : nn_dim(input, 0));
+    Tensor prediction = nn_ok() ? e->model->forward(e->model_state, &batch).prediction : NN_NONE;
     if (nn_is_none(prediction))
         nn_fail("without targets, the model's forward must return a prediction");
-    int count = (int)NN_MIN(nn_count(prediction), INT_MAX);
-    float *p = nn_alloc((size_t)count, sizeof *p);
-    nn_read(prediction, p);
-    nn_end_pass(pass);
-    if (data->classes && count == data->classes) {
-        cJSON_AddStringToObject(answer, "class",
-                                class_name(data, next_likeliest(p, count, -1)).text);
-        add_likeliest(cJSON_AddArrayToObject(answer, "classes"), "class", data, p, top);
-    } else {
-        cJSON_AddItemToObject(answer, "prediction", cJSON_CreateFloatArray(p, count));
-    }
-    free(p);
+    else if (e->data.sequence ? nn_count(prediction) != batch.examples * e->data.classes : nn_count(prediction) % batch.examples)
+        nn_fail("without targets, the model's forward must return %s of %s, got %s",
+                e->data.sequence ? "a probability for each word at each step" : "a prediction for each example",
+                nn_describe(input).text, nn_describe(prediction).text);
+    return prediction;
 }
 
-cJSON *nn_predict(Experiment *e, Request request)
+static cJSON *describe(const DataSpec *data, const float *p, int64_t count, int top)
+{
+    cJSON *answer = cJSON_CreateObject();
+    if (data->classes && count == data->classes) {
+        cJSON *classes = cJSON_CreateArray();
+        nn_add_likeliest(classes, "class", data, p, NN_MAX(top, 1));
+        cJSON_AddStringToObject(answer, "class", nn_json_text(classes->child, "class", ""));
+        cJSON_AddItemToObject(answer, "classes", classes);
+        return answer;
+    }
+    bool is_scaled = !data->classes && data->label.deviation > 0;
+    cJSON *values = cJSON_AddArrayToObject(answer, "prediction");
+    for (int64_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(values, nn_json_float(is_scaled ? p[i] * data->label.deviation + data->label.mean : p[i]));
+    return answer;
+}
+
+static bool predict_examples(const Experiment *e, Request *const *requests, int count)
 {
     const DataSpec *data = &e->data;
-    Buffer input = {0};
-    Lanes lanes = {.network = &e->network, .count = 1};
-    cJSON *answer = cJSON_CreateObject();
-    size_t example_size = (size_t)nn_shape_count(data->input) * NN_ELEMENT_SIZE;
-    if (!e->loader->loader->parse(e->loader_state, data, request.bytes, request.size, &input))
-        nn_bad_input("the %s loader cannot read this input", e->loader->name);
-    else if (data->sequence &&
-             (data->input.rank || data->input_type != NN_I32 || data->classes < 1))
-        nn_bad_input("only sequences of ids can be continued");
-    else if (data->sequence ? input.size < example_size : input.size != example_size)
-        nn_bad_input("expected an input of shape %s, got %zu values",
-                     nn_shape_text(data->input).text, input.size / NN_ELEMENT_SIZE);
-    else if (data->sequence)
-        continue_text(e, &lanes, &input, request, answer);
-    else
-        predict_example(e, &lanes, &input, request.top, answer);
+    Buffer joined = {0};
+    for (int i = 0; i < count; i++)
+        nn_append(&joined, requests[i]->input.data, example_size(data));
+    Shape shape = nn_with_first_dim(count, data->input);
+    const void *values = joined.data;
+    Lanes lanes = {.network = &e->network, .count = count};
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Tensor prediction = nn_run_prediction(e, &lanes, data->input_type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values));
+    int64_t each = nn_count(prediction) / count;
+    float *p = nn_alloc((size_t)nn_count(prediction), sizeof *p);
+    nn_read(prediction, p);
+    nn_end_pass(pass);
+    for (int i = 0; nn_ok() && i < count; i++)
+        requests[i]->answer = describe(data, p + i * each, each, requests[i]->top);
+    free(p);
     nn_free_lanes(&lanes);
-    nn_buffer_free(&input);
-    if (nn_ok())
-        return answer;
-    cJSON_Delete(answer);
-    return NULL;
+    nn_buffer_free(&joined);
+    return nn_ok();
+}
+
+bool nn_predict(const Experiment *e, Request *const *requests, int count)
+{
+    return count < 1 || (e->data.sequence ? nn_continue_texts : predict_examples)(e, requests, count);
 }

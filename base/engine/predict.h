@@ -4,14 +4,28 @@
 #include "base/engine/experiment.h"
 
 typedef struct {
-    const char *bytes; /* for the loader's `parse` */
-    size_t size;
+    Buffer input;      /* one example, or a sequence's ids */
     int top;           /* likeliest classes or next words to list */
     int words;         /* length of a continuation */
     float temperature; /* of the continuation; 0 takes the likeliest word */
+    uint64_t seed;     /* likewise */
+    cJSON *answer;
 } Request;
 
 bool nn_can_predict(const Experiment *experiment);
-/* For a sequence: "perplexity", "next_words" and "continuation". For a classifier: "class" and
- * "classes". Otherwise "prediction". NULL after an error. */
-cJSON *nn_predict(Experiment *experiment, Request request);
+/* Has the loader turn a text or a file's bytes into `input`. Safe on any thread. */
+bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t size, Request *request);
+/* Answers them together; no answer depends on the others. For a sequence: "perplexity",
+ * "next_words" and "continuation". For a classifier: "class" and "classes". Otherwise
+ * "prediction". */
+bool nn_predict(const Experiment *experiment, Request *const *requests, int count);
+void nn_free_request(Request *request);
+
+/* What predict.c and generate.c share. */
+
+bool nn_continue_texts(const Experiment *experiment, Request *const *requests, int count);
+/* The model's prediction, in a pass that the caller has begun. */
+Tensor nn_run_prediction(const Experiment *experiment, Lanes *lanes, Tensor input);
+Path nn_class_name(const DataSpec *data, int id);
+/* Appends the `count` likeliest as {key: name, "probability": p}. Ties go by id. */
+void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p, int count);

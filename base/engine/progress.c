@@ -8,6 +8,7 @@
 #include "base/engine/job.h"
 
 static const double SUMMARY_INTERVAL = 2, BAR_INTERVAL = 0.1;
+static const double STARVED_AFTER = 2, STARVED_SHARE = 0.2; /* seconds of steps, and the share of them */
 
 static double steps_per_second(const Run *run)
 {
@@ -85,8 +86,24 @@ static void draw_bar(const Run *run)
     nn_buffer_free(&caption);
 }
 
+double nn_waiting_share(const Run *run)
+{
+    return run->stepping_seconds > 0 ? fmin(nn_data_wait(run) / run->stepping_seconds, 1) : 0;
+}
+
+static void warn_if_starved(Run *run)
+{
+    if (run->warned_of_waiting || run->stepping_seconds < STARVED_AFTER || nn_waiting_share(run) < STARVED_SHARE)
+        return;
+    run->warned_of_waiting = true;
+    nn_warn("%.0f%% of the training time goes on waiting for data; raise data_threads if cores are free, "
+            "move the data to a local disk, or store it at its final size with `trellis convert`",
+            100 * nn_waiting_share(run));
+}
+
 void nn_report_step(Run *run)
 {
+    warn_if_starved(run);
     if (run->state.step % nn_options(run)->log_step == 0 || nn_ends_epoch(run, run->state.step))
         nn_report_pending(run);
     double now = nn_seconds();
@@ -127,6 +144,7 @@ static void add_progress(cJSON *summary, const Run *run)
     cJSON_AddNumberToObject(summary, "seconds", state->seconds + nn_seconds() - run->started);
     cJSON_AddNumberToObject(summary, "overhead",
                             1 - run->busy_seconds / (nn_seconds() - run->started));
+    cJSON_AddNumberToObject(summary, "data_wait", nn_waiting_share(run));
     cJSON_AddNumberToObject(summary, "steps_per_second", steps_per_second(run));
 }
 
@@ -144,6 +162,9 @@ bool nn_write_summary(Run *run, Outcome outcome)
     add_progress(summary, run);
     cJSON_AddStringToObject(summary, "model", e->options.model);
     cJSON_AddNumberToObject(summary, "parameters", (double)nn_parameter_count(&e->network));
+    cJSON *examples = cJSON_AddObjectToObject(summary, "examples");
+    for (Split split = 0; split < NN_SPLIT_COUNT; split++)
+        cJSON_AddNumberToObject(examples, nn_split_name(split), (double)e->data.count[split]);
     cJSON_AddStringToObject(summary, "device", e->device->description);
     if (e->options.export_path)
         cJSON_AddStringToObject(summary, "export_path",

@@ -16,3 +16,5 @@ void nn_report_pending(Run *run);
 /* Logs run->evaluation. */
 void nn_report_evaluation(Run *run);
 bool nn_write_summary(Run *run, Outcome outcome);
+/* Of the time in steps since this launch, how much went on waiting for data. */
+double nn_waiting_share(const Run *run);

@@ -163,6 +163,7 @@ void nn_log_inputs(Run *run)
         return;
     StreamSource source = nn_stream_source(run, NN_TRAIN_SPLIT, words ? 1 : MOST_IMAGES);
     source.window = SAMPLE_WORDS;
+    source.threads = 0;
     Stream stream;
     nn_open_stream(&stream, source, &run->experiment->network);
     Pass pass = nn_begin_pass(NN_EVALUATE);

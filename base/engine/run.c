@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/core/clock.h"
+#include "base/core/threads.h"
 #include "base/engine/signals.h"
 
 enum { STEP_RANDOM = 1, EVALUATION_RANDOM, FINISH_RANDOM };
+enum { MOST_DATA_THREADS = 16 };
 
 static _Thread_local Run *current;
 
@@ -82,13 +84,14 @@ bool nn_ends_epoch(const Run *run, int64_t steps)
 StreamSource nn_stream_source(const Run *run, Split split, int batch_size)
 {
     const Experiment *e = run->experiment;
-    return (StreamSource){e->loader->loader,
-                          e->loader_state,
+    int threads = e->options.data_threads;
+    return (StreamSource){&e->dataset,
                           &e->data,
                           split,
                           NN_MAX(batch_size, 1),
                           e->options.sequence_length,
-                          .seed = (uint64_t)e->options.seed};
+                          .seed = (uint64_t)e->options.seed,
+.threads = threads >= 0 ? threads : (int)NN_MIN(nn_divide_up(nn_available_cores(), 2), MOST_DATA_THREADS)};
 }
 
 Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
@@ -102,11 +105,19 @@ Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
     StreamSource source = nn_stream_source(run, split, batch_size);
     source.training = split == NN_TRAIN_SPLIT && !run->only_scoring;
     source.seed = nn_mix_text(source.seed, name);
-    if (nn_ok() && !nn_open_stream(&named->stream, source, &run->experiment->network)) {
-        const TextList *files = &run->experiment->source.files[NN_TRAIN_SPLIT];
-        nn_fail_in("%s", files->count ? files->items[0] : nn_options(run)->dataset);
-    }
+    named->stream.source = source;
+    bool is_needed = !run->only_scoring || nn_data_spec(run)->count[split];
+    if (nn_ok() && is_needed && !nn_open_stream(&named->stream, source, &run->experiment->network))
+        nn_fail_in("%s", nn_source_name(&run->experiment->source).text);
     return &named->stream;
+}
+
+double nn_data_wait(const Run *run)
+{
+    double seconds = 0;
+    for (int64_t i = 0; i < run->streams.count; i++)
+        seconds += run->streams.items[i]->stream.waited;
+    return seconds;
 }
 
 static bool is_taken(const Run *run, Tensor weight)
@@ -208,7 +219,9 @@ static bool end_activity(Run *run, Pass pass)
 bool nn_run_step(Run *run)
 {
     Pass pass = begin_activity(run, NN_STEPPING, STEP_RANDOM);
+    run->stepping_seconds -= nn_seconds();
     run->experiment->trainer->step(run->experiment->trainer_state, run);
+    run->stepping_seconds += nn_seconds();
     if (!end_activity(run, pass))
         return nn_fail_in("step %ld", (long)run->state.step + 1);
     run->state.step++;

@@ -58,6 +58,8 @@ struct Run {
     int lock;
     double started, started_at, saved_at, summarised_at, drawn_at;
     double busy_seconds; /* in the trainer's slots, but for drawing pictures */
+    double stepping_seconds;
+    bool warned_of_waiting;
     int64_t first_step, saved_step;
 };
 
@@ -80,6 +82,8 @@ int64_t nn_epochs_done(const Run *run, int64_t steps);
 int64_t nn_epoch_of(const Run *run, int64_t steps);
 bool nn_ends_epoch(const Run *run, int64_t steps);
 StreamSource nn_stream_source(const Run *run, Split split, int batch_size);
+/* Seconds that the trainer's streams have spent waiting for examples. */
+double nn_data_wait(const Run *run);
 
 /* Histograms of the weights, and a sample of the inputs, for TensorBoard. */
 void nn_log_weights(Run *run);

@@ -49,6 +49,13 @@ cJSON *nn_read_versioned_json(const char *path, int newest)
     return NULL;
 }
 
+cJSON *nn_json_float(double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.7g", value);
+    return cJSON_CreateNumber(strtod(text, NULL));
+}
+
 void nn_append_json(Buffer *out, const cJSON *json, bool indented)
 {
     char *text = indented ? cJSON_Print(json) : cJSON_PrintUnformatted(json);

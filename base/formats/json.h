@@ -11,6 +11,8 @@ cJSON *nn_read_json(const char *path);
 /* The same, for a file of ours: refuses a "format_version" above `newest`. */
 cJSON *nn_read_versioned_json(const char *path, int newest);
 
+/* With the seven digits that a float has. */
+cJSON *nn_json_float(double value);
 void nn_append_json(Buffer *out, const cJSON *json, bool indented);
 /* These two delete `json`. The first writes atomically, the second one line to standard output. */
 bool nn_write_json(const char *path, cJSON *json);

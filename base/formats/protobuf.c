@@ -2,9 +2,41 @@
 
 #include <string.h>
 
-enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
+bool nn_take_varint(Bytes *rest, uint64_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < NN_MIN(rest->size, 10); i++) {
+        *value |= (uint64_t)(rest->data[i] & 0x7F) << 7 * i;
+        if (rest->data[i] < 0x80) {
+            nn_take_front(rest, i + 1);
+            return true;
+        }
+    }
+    return false;
+}
 
-static void append_varint(Buffer *out, uint64_t value)
+bool nn_take_field(Bytes *rest, ProtoField *field)
+{
+    Bytes left = *rest;
+    uint64_t tag, size = 0;
+    if (!nn_take_varint(&left, &tag) || !(tag >> 3))
+        return false;
+    *field = (ProtoField){tag >> 3, (WireType)(tag & 7), left};
+    if (field->wire == NN_FIXED32 || field->wire == NN_FIXED64)
+        size = field->wire == NN_FIXED32 ? 4 : 8;
+    else if ((field->wire != NN_VARINT && field->wire != NN_DELIMITED) || !nn_take_varint(&left, &size))
+        return false;
+    if (field->wire == NN_VARINT)
+        field->bytes.size -= left.size;
+    else if (size <= left.size)
+        field->bytes = nn_take_front(&left, size);
+    else
+        return false;
+    *rest = left;
+    return true;
+}
+
+void nn_append_varint(Buffer *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)
         nn_append(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
@@ -13,31 +45,31 @@ static void append_varint(Buffer *out, uint64_t value)
 
 static void append_tag(Buffer *out, int field, int wire_type)
 {
-    append_varint(out, (uint64_t)field << 3 | (uint64_t)wire_type);
+    nn_append_varint(out, (uint64_t)field << 3 | (uint64_t)wire_type);
 }
 
 void nn_proto_int(Buffer *out, int field, int64_t value)
 {
-    append_tag(out, field, VARINT);
-    append_varint(out, (uint64_t)value);
+    append_tag(out, field, NN_VARINT);
+    nn_append_varint(out, (uint64_t)value);
 }
 
 void nn_proto_float(Buffer *out, int field, float value)
 {
-    append_tag(out, field, FIXED32);
+    append_tag(out, field, NN_FIXED32);
     nn_append(out, &value, sizeof value);
 }
 
 void nn_proto_double(Buffer *out, int field, double value)
 {
-    append_tag(out, field, FIXED64);
+    append_tag(out, field, NN_FIXED64);
     nn_append(out, &value, sizeof value);
 }
 
 void nn_proto_bytes(Buffer *out, int field, const void *bytes, size_t size)
 {
-    append_tag(out, field, DELIMITED);
-    append_varint(out, size);
+    append_tag(out, field, NN_DELIMITED);
+    nn_append_varint(out, size);
     nn_append(out, bytes, size);
 }
 

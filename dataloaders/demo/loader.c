@@ -4,8 +4,7 @@
 
 static int recognize(const DataSource *source)
 {
-    bool replaced = source->files[NN_TRAIN_SPLIT].count;
-    return !replaced && nn_same_name(source->dataset, "demo") ? 100 : 0;
+    return nn_is_built_in(source, "demo") && source->wanted <= NN_TEXT_DATA ? 100 : 0;
 }
 
 static bool open_demo(void *self, const DataSource *source, DataSpec *spec)

@@ -6,13 +6,11 @@
 
 #define SAVED_CELL "cell.json"
 
-static bool check_options(const Enas *m, const DataSpec *data)
+static bool check_options(const Enas *m)
 {
     if (m->network_type != 0)
         return nn_bad_input(
             "network_type: only rnn is supported; this ENAS searches for recurrent cells, not cnn ones");
-    if (!data->sequence || data->input_type != NN_I32 || data->input.rank || data->classes < 1)
-        return nn_bad_input("dataset: the enas model needs text");
     if (m->tie_weights && m->shared_hid != m->shared_embed)
         return nn_bad_input(
             "tie_weights: shared_hid (%d) and shared_embed (%d) must be equal; make them so, "
@@ -102,7 +100,7 @@ static void build_controller(Enas *m, Builder *b)
 void enas_build(void *self, Builder *b, const DataSpec *data)
 {
     Enas *m = self;
-    if (!check_options(m, data) || !choose_network(m, b))
+    if (!check_options(m) || !choose_network(m, b))
         return;
     int hidden = m->shared_hid, words = data->classes;
     Init init = NN_UNIFORM(m->shared ? 0.025F : 0.04F);

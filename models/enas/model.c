@@ -109,6 +109,7 @@ const BaseModel enas_model = {
         },
     .build = enas_build,
     .forward = forward,
+    .takes = NN_TEXT_DATA,
     .trainer = &enas_trainer,
     .save = enas_save,
     .workloads = enas_workloads,

@@ -1,0 +1,25 @@
+/* trellis check: a few seconds' trial of a model on its data. It writes nothing that lasts. */
+#pragma once
+
+#include "base/commands/commands.h"
+#include "base/engine/run.h"
+
+typedef struct {
+    Run *run;
+    Experiment *experiment;
+    Batch batch;   /* a small one */
+    bool detaches; /* the model stops some gradients on purpose */
+    int failures;
+} Check;
+
+typedef enum { NN_PASSED, NN_DOUBTFUL, NN_WRONG } Verdict;
+
+/* One line of the report. */
+NN_PRINTF(4) void nn_report_check(Check *check, const char *title, Verdict verdict, const char *format, ...);
+/* The small batch's loss and penalty, with the same dropout each time; with NN_GRADIENTS, also
+ * its backward pass. */
+double nn_trial_loss(const Check *check, PassMode mode);
+void nn_drop_gradients(const Check *check);
+
+void nn_print_layers(Check *check, const Batch *batch);
+void nn_check_gradients(Check *check);

@@ -1,0 +1,98 @@
+#include "base/data/catalog.h"
+
+#include <string.h>
+
+void nn_begin_catalog(Catalog *catalog, const DataSource *source, const DataSpec *spec)
+{
+    catalog->spec = spec;
+    catalog->unlabelled = source->unlabelled;
+}
+
+static bool index_file(Catalog *catalog, Split split, const char *path, Indexer *index)
+{
+    NN_PUSH(catalog->files, (MappedFile){0});
+    int64_t newest = catalog->files.count - 1, before = catalog->records[split].count;
+    MappedFile *file = &catalog->files.items[newest];
+    if (!nn_map_file(path, file))
+        return false;
+    if (!file->size)
+        return nn_bad_input("%s has no first record: %s", file->path, file->damage ? file->damage : "the file is empty");
+    index(catalog, split, file);
+    if (file->damage && nn_ok())
+        return nn_bad_input("%s: after record %ld, %s", file->path, (long)(catalog->records[split].count - before), file->damage);
+    if (file->damage) {
+        Path found = nn_path("%.3000s", nn_error_message());
+        nn_clear_error();
+        nn_bad_input("%s (%s)", found.text, file->damage);
+    }
+    return nn_ok();
+}
+
+bool nn_index_files(Catalog *catalog, const SplitFiles *files, Indexer *index)
+{
+    for (Split split = 0; split < NN_SPLIT_COUNT; split++)
+        for (int64_t i = 0; i < files->of[split].count; i++)
+            if (!index_file(catalog, split, files->of[split].items[i], index))
+                return false;
+    return nn_first_record(catalog);
+}
+
+bool nn_add_record(Catalog *catalog, Split split, Record place, Datum label)
+{
+    place.file = (int32_t)catalog->files.count - 1;
+    place.label = label.number;
+    place.label_name = -1;
+    if (!catalog->unlabelled && (nn_is_missing(label) || isinf(label.number)))
+        nn_bad_input("the label is %s", isinf(label.number) ? "infinite" : "missing");
+    else if (!catalog->unlabelled && isnan(label.number) && !nn_is_text(label.text, label.size))
+        nn_bad_input("the label is neither a number nor UTF-8 text");
+    else if (!catalog->unlabelled && isnan(label.number))
+        place.label_name = nn_add_name(&catalog->label_names, label.text, label.size);
+    if (!nn_ok())
+        return nn_fail_at(catalog, &place);
+    NN_PUSH(catalog->records[split], place);
+    return true;
+}
+
+Path nn_record_place(const Catalog *catalog, const Record *record)
+{
+    const char *path = catalog->files.items[record->file].path;
+    if (!record->number)
+        return nn_path("%s", path);
+    return nn_path(catalog->counts_lines ? "%.4000s:%ld" : "%.4000s: record %ld", path, (long)record->number);
+}
+
+bool nn_fail_at(const Catalog *catalog, const Record *record)
+{
+    return nn_fail_in("%s", nn_record_place(catalog, record).text);
+}
+
+bool nn_fail_at_number(const Catalog *catalog, int64_t number)
+{
+    return nn_fail_at(catalog, &(Record){(int32_t)catalog->files.count - 1, .number = number});
+}
+
+const uint8_t *nn_record_bytes(const Catalog *catalog, const Record *record)
+{
+    return catalog->files.items[record->file].bytes + record->offset;
+}
+
+const Record *nn_first_record(const Catalog *catalog)
+{
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        if (catalog->records[split].count)
+            return catalog->records[split].items;
+    nn_bad_input("%s has no examples", catalog->files.count ? catalog->files.items[0].path : "the data");
+    return NULL;
+}
+
+void nn_close_catalog(void *self)
+{
+    Catalog *catalog = self;
+    for (int64_t i = 0; i < catalog->files.count; i++)
+        nn_unmap_file(&catalog->files.items[i]);
+    free(catalog->files.items);
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        free(catalog->records[split].items);
+    nn_free_names(&catalog->label_names);
+}

@@ -1,0 +1,86 @@
+/* A catalog says where each example lies in its file, and what its label is. A loader of labelled
+ * records starts its state with one, lists the records, and gets labels, tables and messages that
+ * name the record from here. */
+#pragma once
+
+#include "base/core/option.h"
+#include "base/data/sources.h"
+#include "base/formats/mapped.h"
+
+typedef struct {
+    int32_t file;
+    int32_t label_name; /* among the catalog's, or -1 if the label is a number */
+    int64_t number;     /* of the record or line, from 1; 0 if it is the whole file */
+    size_t offset, size;
+    double label; /* once settled, the target */
+} Record;
+
+typedef enum { NN_GUESS_TASK, NN_CLASSIFY, NN_REGRESS } LabelTask;
+
+typedef struct {
+    /* Options, for the loaders that list them. */
+    const char *label_key, *image_shape;
+    LabelTask task;
+    int num_classes;
+    TextList ignore_columns, categorical_columns;
+
+    const DataSpec *spec;
+    bool unlabelled, counts_lines;
+    NN_ARRAY(MappedFile) files;
+    NN_ARRAY(Record) records[NN_SPLIT_COUNT];
+    Names label_names;
+} Catalog;
+
+#define NN_CLASS_OPTIONS \
+    NN_INT(Catalog, num_classes, 0, "labels are from 0 to below this; 0 goes by the training data", \
+           .max = NN_MOST_CLASSES)
+#define NN_IMAGE_OPTIONS \
+    NN_TEXT(Catalog, image_shape, NULL, "such as 64, 48x64 or 48x64x3; by default the images' own")
+#define NN_TABLE_OPTIONS \
+    NN_TEXT(Catalog, label_key, NULL, "the column or feature to predict, guessed if there is one candidate"), \
+    NN_CHOICE(Catalog, task, "auto", "auto|classify/classification|regress/regression", \
+              "whether labels are classes or amounts; auto goes by their values"), \
+    NN_LIST(Catalog, ignore_columns, NULL, "columns or features to leave out"), \
+    NN_LIST(Catalog, categorical_columns, NULL, "those whose numbers are categories")
+
+/* Lists the records of the catalog's newest file. */
+typedef bool Indexer(void *self, Split split, MappedFile *file);
+
+void nn_begin_catalog(Catalog *catalog, const DataSource *source, const DataSpec *spec);
+/* Maps each file and has it indexed. Refuses empty and damaged ones. */
+bool nn_index_files(Catalog *catalog, const SplitFiles *files, Indexer *index);
+/* Of the newest file. False, with an error that names it, if it needs a label and has none. */
+bool nn_add_record(Catalog *catalog, Split split, Record place, Datum label);
+/* "digits.csv:12" or "train.tfrecord: record 12" */
+Path nn_record_place(const Catalog *catalog, const Record *record);
+/* Puts that before the pending message. Returns false. */
+bool nn_fail_at(const Catalog *catalog, const Record *record);
+/* The same for a record of the newest file that is not listed yet. */
+bool nn_fail_at_number(const Catalog *catalog, int64_t number);
+const uint8_t *nn_record_bytes(const Catalog *catalog, const Record *record);
+/* The first of any split; NULL, with an error, if there is none. */
+const Record *nn_first_record(const Catalog *catalog);
+/* A `destroy` slot. */
+void nn_close_catalog(void *self);
+
+/* Takes the names of classes 0, 1, ... from a file of one a line, if it is there. */
+bool nn_read_class_names(const char *path, DataSpec *spec);
+/* Fills in the counts, the classes and the target, and turns each label into one. With `are_ids`,
+ * whole numbers are the classes' own; otherwise they are names like any other. */
+bool nn_settle_labels(Catalog *catalog, DataSpec *spec, bool are_ids);
+void nn_store_target(const Catalog *catalog, const Record *record, void *target);
+
+/* Gives a record's value in each of the spec's columns to `take`. Errors give only the cause. */
+typedef bool RowTaker(void *context, const Datum *row);
+typedef bool RowReader(const void *self, const Record *record, RowTaker *take, void *context);
+
+/* Learns the kind and scale of the spec's columns from the training records, unless they are
+ * saved ones, checks every record, and fills in the input. */
+bool nn_settle_columns(const Catalog *catalog, RowReader *read, DataSpec *spec);
+bool nn_store_row(const Catalog *catalog, RowReader *read, const Record *record, float *input);
+bool nn_is_ignored(const Catalog *catalog, const char *column);
+
+/* The standard `parse` slot. It takes a PNG or JPEG image or, if the spec has columns, a line of
+ * CSV with those in order or under a header. `trellis predict` gives a model whose loader has it
+ * the files of any other that does. */
+bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input);

@@ -1,0 +1,50 @@
+/* How the values of a table become inputs. */
+#pragma once
+
+#include <math.h>
+
+#include "base/core/files.h"
+#include "base/data/names.h"
+#include "base/formats/csv.h"
+
+/* A value in a table: a number, a text, a text that is a number, or missing. */
+typedef struct {
+    double number; /* or NaN */
+    const char *text;
+    size_t size;
+} Datum;
+
+#define NN_MISSING ((Datum){.number = NAN})
+
+static inline bool nn_is_missing(Datum datum)
+{
+    return isnan(datum.number) && !datum.size;
+}
+
+/* An empty field, NA, N/A, NaN, null and ? are missing. */
+Datum nn_datum_of(Field field, Dialect dialect);
+/* A number has one spelling however it was written, so that 1 and 1.0 are one category. */
+Field nn_datum_name(Datum datum, char room[32]);
+
+/* A number is standardised, and a missing one becomes 0. A category becomes a 1 among 0s, and a
+ * missing or unknown one all 0s. */
+typedef struct {
+    char *name;
+    int element; /* of a list of values under one name */
+    bool unused;
+    double mean, deviation;
+    Names categories; /* none: numbers */
+} Column;
+
+typedef NN_ARRAY(Column) Columns;
+
+int64_t nn_encoded_width(const Columns *columns);
+/* `row` has a value for each column. The error names the column. */
+bool nn_encode_row(const Columns *columns, const Datum *row, float *input);
+void nn_free_columns(Columns *columns);
+
+/* Names that mark a column as a row's number or key, and as its label. */
+bool nn_names_an_id(const char *name);
+bool nn_names_a_label(const char *name);
+/* "a, b, c and 5 more", for messages. */
+Path nn_some_names(const TextList *names);

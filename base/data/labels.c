@@ -1,0 +1,235 @@
+/* From the labels in the files to targets. */
+#include <stdarg.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/core/log.h"
+#include "base/core/values.h"
+#include "base/data/catalog.h"
+
+/* Whole numbers with more different values than this are taken for amounts. */
+enum { MOST_NUMBERED_CLASSES = 20 };
+
+bool nn_read_class_names(const char *path, DataSpec *spec)
+{
+    Buffer text;
+    if (spec->saved || !nn_exists(path) || !nn_read_text(path, &text))
+        return nn_ok();
+    Names *names = &spec->class_names;
+    long number = 0;
+    for (char *rest = text.data, *line; nn_ok() && (line = strsep(&rest, "\n"));) {
+        Path prefix = nn_path("%ld:", (long)names->list.count); /* as TF-Slim writes them */
+        line += nn_starts_with(line, prefix.text) ? strlen(prefix.text) : 0;
+        line += strspn(line, " \t");
+        size_t size = strlen(line);
+        while (size && strchr(" \t", line[size - 1]))
+            size--;
+        number++;
+        int64_t before = names->list.count;
+        if (size && nn_add_name(names, line, size) < before)
+            nn_bad_input("%s:%ld: the class \"%.60s\" is named twice", path, number, line);
+    }
+    nn_buffer_free(&text);
+    return nn_ok();
+}
+
+static Field label_text(const Catalog *catalog, const Record *record, char room[32])
+{
+    if (record->label_name < 0)
+        return nn_datum_name((Datum){.number = record->label}, room);
+    const char *name = catalog->label_names.list.items[record->label_name];
+    return (Field){name, strlen(name)};
+}
+
+NN_PRINTF(3) static bool reject_label(const Catalog *catalog, const Record *record, const char *format, ...)
+{
+    char room[32], cause[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    nn_bad_input("the label \"%.60s\" %s", label_text(catalog, record, room).text, cause);
+    return nn_fail_at(catalog, record);
+}
+
+typedef struct {
+    int64_t count, texts;
+    const Record *first_text, *first_fraction, *largest;
+    Names seen; /* up to a little over the most classes */
+} Tally;
+
+static Tally tally_labels(const Catalog *catalog)
+{
+    Tally t = {.count = catalog->records[NN_TRAIN_SPLIT].count};
+    for (int64_t i = 0; i < t.count; i++) {
+        const Record *record = &catalog->records[NN_TRAIN_SPLIT].items[i];
+        char room[32];
+        if (record->label_name >= 0 && !t.texts++)
+            t.first_text = record;
+        if (record->label_name < 0 && record->label != floor(record->label) && !t.first_fraction)
+            t.first_fraction = record;
+        if (record->label_name < 0 && (!t.largest || record->label > t.largest->label))
+            t.largest = record;
+        Field name = label_text(catalog, record, room);
+        if (t.seen.list.count <= NN_MOST_CLASSES)
+            nn_add_name(&t.seen, name.text, name.size);
+    }
+    return t;
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+    const char *one = *(char *const *)a, *other = *(char *const *)b;
+    double first, second;
+    bool is_number = nn_parse_number(one, &first), other_is = nn_parse_number(other, &second);
+    if (is_number && other_is && first != second)
+        return first < second ? -1 : 1;
+    return is_number != other_is ? other_is - is_number : strcmp(one, other);
+}
+
+static bool name_classes(const Catalog *catalog, Tally *t, DataSpec *spec)
+{
+    TextList *seen = &t->seen.list;
+    if (seen->count > NN_MOST_CLASSES)
+        return nn_bad_input("%s: the labels have over %d different values; is label_key right?",
+                            catalog->files.items[0].path, NN_MOST_CLASSES);
+    qsort(seen->items, (size_t)seen->count, sizeof *seen->items, compare_labels);
+    for (int64_t i = 0; i < seen->count; i++) {
+        nn_add_name(&spec->class_names, seen->items[i], strlen(seen->items[i]));
+        for (int64_t j = 0; seen->count < 1000 && j < i; j++)
+            if (strcasecmp(seen->items[i], seen->items[j]) == 0)
+                nn_warn("the labels \"%.60s\" and \"%.60s\" are two classes", seen->items[j], seen->items[i]);
+    }
+    return true;
+}
+
+/* A stray large label would otherwise make thousands of classes that nothing belongs to. */
+static bool number_classes(const Catalog *catalog, const Tally *t, DataSpec *spec)
+{
+    double classes = catalog->num_classes ? catalog->num_classes : fmax(t->largest->label + 1, 1);
+    long seen = (long)t->seen.list.count;
+    if (!catalog->num_classes && classes > fmin(2.0 * (double)seen + 10, NN_MOST_CLASSES))
+        return reject_label(catalog, t->largest,
+                            "would make %.0f classes, and only %ld occur; if that is right, set num_classes (up to %d)",
+                            classes, seen, NN_MOST_CLASSES);
+    if (!catalog->num_classes && classes > (double)seen + 1) /* one spare: many count from 1 */
+        nn_warn("only %ld of %.0f classes occur in training; the largest label is at %s", seen, classes,
+                nn_record_place(catalog, t->largest).text);
+    for (int id = 0; id < (int)classes; id++) {
+        Path name = nn_path("%d", id);
+        nn_add_name(&spec->class_names, name.text, strlen(name.text));
+    }
+    return true;
+}
+
+static bool scale_amounts(const Catalog *catalog, const Tally *t, DataSpec *spec)
+{
+    double mean = 0, variance = 0;
+    const Record *records = catalog->records[NN_TRAIN_SPLIT].items;
+    for (int64_t i = 0; i < t->count; i++)
+        mean += records[i].label / (double)t->count;
+    for (int64_t i = 0; i < t->count; i++)
+        variance += pow(records[i].label - mean, 2) / (double)t->count;
+    spec->label.mean = mean;
+    spec->label.deviation = variance > 0 ? sqrt(variance) : 1;
+    if (!isfinite(variance))
+        return reject_label(catalog, t->largest, "or another is too large");
+    nn_info("The labels are amounts, with mean %.4g and deviation %.4g. The loss is the squared error in deviations%s",
+            mean, spec->label.deviation, catalog->task || t->first_fraction ? "" : "; for classes, set task to classify");
+    return true;
+}
+
+static bool learn_labels(const Catalog *catalog, Tally *t, DataSpec *spec, bool are_ids)
+{
+    if (!t->count)
+        return nn_bad_input("%s: there is no training data beside it", catalog->files.items[0].path);
+    bool is_stray = t->texts && 2 * t->texts < t->count && t->texts <= NN_MAX(t->count / 20, 1);
+    if (t->texts && (catalog->task == NN_REGRESS || catalog->num_classes || (is_stray && !catalog->task)))
+        return reject_label(catalog, t->first_text, "is not a number%s",
+                            catalog->task || catalog->num_classes ? "" : ", as the others are; if it is a class, set task to classify");
+    if (t->texts)
+        return name_classes(catalog, t, spec);
+    bool are_many = t->seen.list.count > MOST_NUMBERED_CLASSES;
+    bool are_amounts = !catalog->num_classes && ((t->first_fraction && (are_many || !are_ids)) || (!are_ids && are_many));
+    if (catalog->task == NN_REGRESS || (!catalog->task && are_amounts))
+        return scale_amounts(catalog, t, spec);
+    if (!catalog->num_classes && (!are_ids || (catalog->task && t->first_fraction)))
+        return name_classes(catalog, t, spec);
+    return number_classes(catalog, t, spec);
+}
+
+/* A number is a class's name or, where the classes have real names, its place among them. */
+static bool settle_class(const Catalog *catalog, Record *record, const DataSpec *spec, bool by_place)
+{
+    char room[32];
+    Field name = label_text(catalog, record, room);
+    double id = nn_find_name(&spec->class_names, name.text, name.size);
+    if (by_place && record->label_name < 0 && record->label == floor(record->label))
+        id = record->label;
+    if (id < 0 || id >= spec->classes)
+        return reject_label(catalog, record, "is none of the %d classes%s%.800s", spec->classes,
+                            spec->class_names.list.count ? ": " : "", nn_some_names(&spec->class_names.list).text);
+    record->label = id;
+    return true;
+}
+
+static bool settle_amount(const Catalog *catalog, Record *record, const Column *scale)
+{
+    double target = scale->deviation > 0 ? (record->label - scale->mean) / scale->deviation : record->label;
+    if (!(fabs(target) < 1e30))
+        return reject_label(catalog, record, "is not a number of a usual size");
+    record->label = target;
+    return true;
+}
+
+static bool are_all_numbers(const TextList *names)
+{
+    double number;
+    for (int64_t i = 0; i < names->count; i++)
+        if (!nn_parse_number(names->items[i], &number))
+            return false;
+    return names->count;
+}
+
+bool nn_settle_labels(Catalog *catalog, DataSpec *spec, bool are_ids)
+{
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        spec->count[split] = catalog->records[split].count;
+    if (catalog->unlabelled)
+        return true;
+    if (catalog->task == NN_REGRESS && !spec->saved)
+        nn_free_names(&spec->class_names);
+    if (!spec->saved && !spec->class_names.list.count) {
+        Tally tally = tally_labels(catalog);
+        learn_labels(catalog, &tally, spec, are_ids);
+        nn_free_names(&tally.seen);
+    }
+    if (!spec->saved) {
+        spec->classes = (int)spec->class_names.list.count;
+        spec->target_type = spec->classes ? NN_I32 : NN_F32;
+    }
+    if (nn_shape_count(spec->target) != 1)
+        return nn_bad_input("%s has one label an example, but the model was trained on %s",
+                            catalog->files.items[0].path, nn_shape_text(spec->target).text);
+    bool by_place = are_ids && !are_all_numbers(&spec->class_names.list);
+    for (int split = 0; split < NN_SPLIT_COUNT; split++) {
+        for (int64_t i = 0; nn_ok() && i < spec->count[split]; i++) {
+            Record *record = &catalog->records[split].items[i];
+            if (spec->classes)
+                settle_class(catalog, record, spec, by_place);
+            else
+                settle_amount(catalog, record, &spec->label);
+        }
+    }
+    return nn_ok();
+}
+
+void nn_store_target(const Catalog *catalog, const Record *record, void *target)
+{
+    if (catalog->unlabelled)
+        return;
+    if (catalog->spec->classes)
+        *(int32_t *)target = (int32_t)record->label;
+    else
+        *(float *)target = (float)record->label;
+}

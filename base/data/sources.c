@@ -1,0 +1,138 @@
+#include "base/data/sources.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/core/settings.h"
+#include "base/core/values.h"
+
+enum { MOST_PEEKS = 32 };
+
+static const char *first_named(const DataSource *source)
+{
+    const TextList *files = source->files;
+    if (!files[NN_TRAIN_SPLIT].count && source->path)
+        return source->path;
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        if (files[split].count)
+            return files[split].items[0];
+    return NULL;
+}
+
+bool nn_is_built_in(const DataSource *source, const char *name)
+{
+    return !source->files[NN_TRAIN_SPLIT].count && !source->unlabelled && nn_same_name(source->dataset, name);
+}
+
+bool nn_refuse_files_beside(const DataSource *source)
+{
+    return (!source->files[NN_VALID_SPLIT].count && !source->files[NN_TEST_SPLIT].count) ||
+           nn_bad_input("eval_files and test_files do not go with built-in data; give dataset or train_files too");
+}
+
+Path nn_source_name(const DataSource *source)
+{
+    return nn_short_path(first_named(source) ? first_named(source) : source->dataset);
+}
+
+int nn_split_in_name(const char *name)
+{
+    int split = -1;
+    for (const char *end; *name; name = end + (end == name)) {
+        for (end = name; isalpha((unsigned char)*end);)
+            end++;
+        int named = nn_starts_with(name, "t10k") ? NN_TEST_SPLIT
+                    : nn_find_choice("train/training|valid/validation/val/dev/eval|test/testing",
+                                     nn_path("%.*s", (int)(end - name), name).text);
+        split = named < 0 ? split : named;
+    }
+    return split;
+}
+
+/* The files of a folder, and of those in it that are named after a split. */
+static TextList list_files(const char *folder)
+{
+    TextList names = nn_list_directory(folder), paths = {0};
+    for (int64_t i = 0; i < names.count; i++) {
+        Path path = nn_path("%s/%s", folder, names.items[i]);
+        bool is_folder = nn_is_directory(path.text);
+        if (names.items[i][0] == '.' || (is_folder && nn_split_in_name(names.items[i]) < 0))
+            continue;
+        TextList inner = is_folder ? nn_list_directory(path.text) : (TextList){0};
+        for (int64_t j = 0; j < inner.count; j++)
+            if (inner.items[j][0] != '.')
+                NN_PUSH(paths, nn_format("%s/%s", path.text, inner.items[j]));
+        if (!is_folder)
+            nn_list_add(&paths, path.text);
+        nn_list_free(&inner);
+    }
+    nn_list_free(&names);
+    return paths;
+}
+
+bool nn_source_has(const DataSource *source, FileTest *test)
+{
+    const char *path = first_named(source);
+    if (!path || !nn_is_directory(path))
+        return path && test(path);
+    TextList paths = list_files(path);
+    bool found = false;
+    for (int64_t i = 0; !found && i < NN_MIN(paths.count, MOST_PEEKS); i++)
+        found = !nn_is_directory(paths.items[i]) && test(paths.items[i]);
+    nn_list_free(&paths);
+    return found;
+}
+
+/* Unpacking a download often leaves the original beside it. */
+static bool has_unpacked_twin(const char *path)
+{
+    return nn_ends_with(path, ".gz") && nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
+}
+
+/* With a `split` of -1, by name. */
+static void add_folder(const char *folder, FileTest *test, int split, SplitFiles *files)
+{
+    TextList paths = list_files(folder), unmarked = {0};
+    for (int64_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i], *inside = path + strlen(folder) + 1;
+        if (nn_is_directory(path) || has_unpacked_twin(path) || !test(path))
+            continue;
+        int own = split >= 0 ? split : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
+        nn_list_add(own < 0 ? &unmarked : &files->of[own], path);
+    }
+    bool is_marked = files->of[NN_TRAIN_SPLIT].count;
+    for (int64_t i = 0; !is_marked && i < unmarked.count; i++)
+        nn_list_add(&files->of[NN_TRAIN_SPLIT], unmarked.items[i]);
+    nn_list_free(&unmarked);
+    nn_list_free(&paths);
+}
+
+bool nn_gather_files(const DataSource *source, FileTest *test, SplitFiles *files)
+{
+    *files = (SplitFiles){0};
+    if (source->path && !source->files[NN_TRAIN_SPLIT].count && nn_is_directory(source->path))
+        add_folder(source->path, test, -1, files);
+    else if (source->path && !source->files[NN_TRAIN_SPLIT].count)
+        nn_list_add(&files->of[NN_TRAIN_SPLIT], source->path);
+    int64_t count = 0;
+    for (int split = 0; split < NN_SPLIT_COUNT; count += files->of[split++].count) {
+        const TextList *named = &source->files[split];
+        if (named->count)
+            nn_list_free(&files->of[split]);
+        for (int64_t i = 0; i < named->count; i++) {
+            if (nn_is_directory(named->items[i]))
+                add_folder(named->items[i], test, split, files);
+            else
+                nn_list_add(&files->of[split], named->items[i]);
+        }
+    }
+    if (!first_named(source))
+        return nn_bad_input("dataset: %s does not exist", source->dataset);
+    return count || nn_bad_input("%s has no files that this loader reads", nn_source_name(source).text);
+}
+
+void nn_free_split_files(SplitFiles *files)
+{
+    for (int split = 0; split < NN_SPLIT_COUNT; split++)
+        nn_list_free(&files->of[split]);
+}

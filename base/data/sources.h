@@ -1,0 +1,35 @@
+/* The files that the options name, for a loader to choose from. */
+#pragma once
+
+#include "base/data/spec.h"
+
+typedef struct {
+    const char *dataset; /* as the user gave it */
+    const char *path;    /* the file or folder that it names, or NULL if there is none */
+    /* From train_files, eval_files and test_files, with globs expanded. They come first. */
+    TextList files[NN_SPLIT_COUNT];
+    uint64_t seed;
+    DataKind wanted; /* by the model */
+    bool unlabelled; /* for prediction: there are only test files, and labels are not needed */
+} DataSource;
+
+typedef struct {
+    TextList of[NN_SPLIT_COUNT];
+} SplitFiles;
+
+typedef bool FileTest(const char *path);
+
+/* Whether the data is the built-in set of that name. */
+bool nn_is_built_in(const DataSource *source, const char *name);
+/* For built-in data, which cannot be scored on other files. */
+bool nn_refuse_files_beside(const DataSource *source);
+/* What messages call the data. */
+Path nn_source_name(const DataSource *source);
+/* For `recognize`: whether the first file passes, or one of the first few in a folder. */
+bool nn_source_has(const DataSource *source, FileTest *test);
+/* The files that were named, and for the other splits the data set's that pass. In a folder, a
+ * word of a file's name or subfolder gives its split; if none says train, the unmarked ones are. */
+bool nn_gather_files(const DataSource *source, FileTest *test, SplitFiles *files);
+void nn_free_split_files(SplitFiles *files);
+/* The split that a word of the name stands for, or -1. */
+int nn_split_in_name(const char *name);

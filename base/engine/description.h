@@ -1,0 +1,9 @@
+/* A DataSpec as the members of a manifest. The class names have a file of their own. */
+#pragma once
+
+#include "base/data/spec.h"
+#include "base/formats/json.h"
+
+void nn_add_spec(cJSON *manifest, const DataSpec *data);
+/* The error gives only the cause. */
+bool nn_read_spec(const cJSON *manifest, DataSpec *data);

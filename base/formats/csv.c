@@ -1,0 +1,248 @@
+#include "base/formats/csv.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/core/values.h"
+
+enum { SAMPLE_ROWS = 32, LONGEST_NUMBER = 100 };
+
+static bool ends_field(const CsvReader *r, const char *at)
+{
+    return at == r->end || *at == r->dialect.separator || *at == '\n' || *at == '\r';
+}
+
+static bool is_padding(const CsvReader *r, char c)
+{
+    return c == ' ' || (c == '\t' && r->dialect.separator != '\t');
+}
+
+static void skip_padding(CsvReader *r)
+{
+    while (r->at < r->end && is_padding(r, *r->at))
+        r->at++;
+}
+
+static Field trimmed(const CsvReader *r, const char *start, const char *end)
+{
+    while (start < end && is_padding(r, *start))
+        start++;
+    while (end > start && is_padding(r, end[-1]))
+        end--;
+    return (Field){start, (size_t)(end - start)};
+}
+
+static bool ends_line(const char *at, const char *end)
+{
+    return *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+}
+
+/* Doubled quotes become one, and every kind of line end a line feed. */
+static Field unescaped(CsvRow *row, Field field)
+{
+    char *copy = nn_alloc(field.size + 1, 1), *to = copy;
+    for (const char *c = field.text, *end = c + field.size; c < end; c += 1 + (*c == '"'))
+        if (*c != '\r' || ends_line(c, end))
+            *to++ = (char)(*c == '\r' ? '\n' : *c);
+    NN_PUSH(row->unescaped, copy);
+    return (Field){copy, (size_t)(to - copy)};
+}
+
+static bool read_quoted(CsvReader *r, CsvRow *row, Field *field)
+{
+    const char *start = ++r->at;
+    bool is_plain = true;
+    for (; r->at < r->end; r->at++) {
+        r->line += ends_line(r->at, r->end);
+        if (*r->at == '"' && (r->at + 1 == r->end || r->at[1] != '"'))
+            break;
+        is_plain = is_plain && *r->at != '"' && *r->at != '\r';
+        r->at += *r->at == '"';
+    }
+    if (r->at == r->end)
+        return nn_bad_input("a quote is never closed");
+    *field = trimmed(r, start, r->at++);
+    if (!is_plain)
+        *field = unescaped(row, *field);
+    skip_padding(r);
+    return ends_field(r, r->at) || nn_bad_input("text follows a closing quote; write a quote inside quotes as \"\"");
+}
+
+static bool read_any_row(CsvReader *r, CsvRow *row, bool *is_blank)
+{
+    row->fields.count = 0;
+    row->start = r->at;
+    row->line = r->line;
+    nn_list_free(&row->unescaped);
+    for (*is_blank = true;; r->at++) {
+        Field field;
+        skip_padding(r);
+        const char *start = r->at;
+        if (r->at == r->end || *r->at != '"') {
+            while (!ends_field(r, r->at))
+                r->at++;
+            field = trimmed(r, start, r->at);
+        } else if (!read_quoted(r, row, &field)) {
+            return false;
+        }
+        if (row->fields.count == NN_MOST_FIELDS)
+            return nn_bad_input("a row may have up to %d fields", NN_MOST_FIELDS);
+        NN_PUSH(row->fields, field);
+        *is_blank = *is_blank && !field.size;
+        if (r->at == r->end || *r->at != r->dialect.separator)
+            break;
+    }
+    row->end = r->at;
+    if (r->at < r->end)
+        r->at += ends_line(r->at, r->end) ? 1 : 2;
+    r->line++;
+    return true;
+}
+
+bool nn_read_csv_row(CsvReader *reader, CsvRow *row)
+{
+    bool is_blank = true;
+    while (is_blank && reader->at < reader->end)
+        if (!read_any_row(reader, row, &is_blank))
+            return false;
+    return !is_blank;
+}
+
+void nn_free_csv_row(CsvRow *row)
+{
+    free(row->fields.items);
+    nn_list_free(&row->unescaped);
+    *row = (CsvRow){0};
+}
+
+/* How many of the first rows agree on a number of fields above one. */
+static int agreement(CsvReader reader)
+{
+    CsvRow row = {0};
+    int64_t counts[SAMPLE_ROWS];
+    int best = 0;
+    for (int rows = 0; rows < SAMPLE_ROWS && nn_read_csv_row(&reader, &row); rows++) {
+        int agreeing = 0;
+        counts[rows] = row.fields.count;
+        for (int i = 0; i <= rows; i++)
+            agreeing += counts[i] == counts[rows] && counts[i] > 1;
+        best = NN_MAX(best, agreeing);
+    }
+    nn_clear_error(); /* reading it for real will say where */
+    nn_free_csv_row(&row);
+    return best;
+}
+
+/* By the numbers that read only one way; failing those, by the separator. */
+static bool has_decimal_commas(CsvReader reader)
+{
+    CsvRow row = {0};
+    int64_t votes = 0;
+    for (int rows = 0; rows < 32 * SAMPLE_ROWS && nn_read_csv_row(&reader, &row); rows++)
+        for (const Field *f = row.fields.items; f < row.fields.items + row.fields.count; f++)
+            votes += !!isnan(nn_csv_number(*f, (Dialect){0})) - !!isnan(nn_csv_number(*f, (Dialect){0, true}));
+    nn_clear_error();
+    nn_free_csv_row(&row);
+    return votes ? votes > 0 : reader.dialect.separator == ';';
+}
+
+CsvReader nn_open_csv(const char *text, size_t size)
+{
+    CsvReader reader = {text, text + size, 1, {.separator = ','}};
+    if (!nn_ok())
+        return reader;
+    if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
+        reader.at += 3;
+    if (reader.end - reader.at > 5 && strncasecmp(reader.at, "sep=", 4) == 0 &&
+        strchr(",;\t|", reader.at[4]) && strchr("\r\n", reader.at[5])) {
+        reader.dialect.separator = reader.at[4];
+        reader.at += 5;
+    } else {
+        int best = 0;
+        for (const char *separator = "\t;,|"; *separator; separator++) {
+            CsvReader trial = {reader.at, reader.end, 1, {.separator = *separator}};
+            int score = agreement(trial);
+            reader = score > best ? trial : reader;
+            best = NN_MAX(best, score);
+        }
+    }
+    reader.dialect.decimal_comma = has_decimal_commas(reader);
+    return reader;
+}
+
+/* The length of the mark at `at`, if it is one of `marks`. */
+static size_t mark_size(const char *at, const char *const *marks)
+{
+    while (*marks && !nn_starts_with(at, *marks))
+        marks++;
+    return *marks ? strlen(*marks) : 0;
+}
+
+static double decorated_number(const char *text, Dialect dialect)
+{
+    static const char *const units[] = {"$", "\u20AC", "\u00A3", "\u00A5", "%", " ", "\u00A0", NULL};
+    const char *const groups[] = {dialect.decimal_comma ? "." : ",", " ", "\u00A0", "\u202F", "'", NULL};
+    char plain[LONGEST_NUMBER + 1];
+    size_t size = 0, digits = 0;
+    bool in_fraction = false, ended = false;
+    for (const char *c = text; *c;) {
+        size_t group = mark_size(c, groups), unit = mark_size(c, units);
+        if (group && digits && digits <= 3 && !in_fraction && !ended && (size > digits + 1 || plain[size - digits] != '0') &&
+            strspn(c + group, "0123456789") == 3) {
+            c += group;
+            digits = 0;
+        } else if (unit) {
+            c += unit;
+            ended = digits > 0;
+        } else if (ended || *c == *groups[0] || *c == '_') {
+            return NAN;
+        } else {
+            in_fraction = in_fraction || *c == '.' || *c == ',';
+            digits += !!isdigit((unsigned char)*c);
+            plain[size++] = (char)(*c == ',' ? '.' : *c);
+            c++;
+        }
+    }
+    plain[size] = '\0';
+    double value;
+    return nn_parse_number(plain, &value) ? value : NAN;
+}
+
+double nn_csv_number(Field field, Dialect dialect)
+{
+    /* Most are short and plain, and exact as a whole number over a power of ten. */
+    enum { EXACT_DIGITS = 15 };
+    size_t first = field.size && field.text[0] == '-', at = first;
+    int64_t whole = 0, divisor = 0;
+    for (; at < field.size && at < EXACT_DIGITS; at++) {
+        if (field.text[at] >= '0' && field.text[at] <= '9') {
+            whole = 10 * whole + (field.text[at] - '0');
+            divisor *= 10;
+        } else if (field.text[at] == (dialect.decimal_comma ? ',' : '.') && !divisor && at > first) {
+            divisor = 1;
+        } else {
+            break;
+        }
+    }
+    if (at == field.size && at > first)
+        return (double)(first ? -whole : whole) / (double)NN_MAX(divisor, 1);
+    char text[LONGEST_NUMBER + 1];
+    if (field.size > LONGEST_NUMBER)
+        return NAN;
+    memcpy(text, field.text, field.size);
+    text[field.size] = '\0';
+    return decorated_number(text, dialect);
+}
+
+void nn_append_csv_field(Buffer *out, const char *text)
+{
+    bool quoted = strpbrk(text, ",\"\r\n");
+    nn_append(out, "\"", quoted);
+    for (; *text; text++) {
+        nn_append(out, "\"", *text == '"');
+        nn_append(out, text, 1);
+    }
+    nn_append(out, "\"", quoted);
+}

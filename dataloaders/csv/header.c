@@ -1,0 +1,226 @@
+/* What a sheet's first rows say about its columns. */
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "dataloaders/csv/sheets.h"
+
+enum { MOST_TITLE_ROWS = 16 };
+
+static int64_t filled_fields(const CsvRow *row)
+{
+    int64_t filled = 0;
+    for (int64_t i = 0; i < row->fields.count; i++)
+        filled += row->fields.items[i].size > 0;
+    return filled;
+}
+
+/* Passes over comments, and over titles: lone cells above a wider table. */
+static void skip_titles(const char *path, CsvReader *reader)
+{
+    CsvReader ahead = *reader;
+    CsvRow row = {0};
+    for (int rows = 0; rows <= MOST_TITLE_ROWS; rows++) {
+        CsvReader before = ahead;
+        if (!nn_read_csv_row(&ahead, &row))
+            break;
+        bool is_comment = *row.start == '#' && row.fields.items[0].size > 1;
+        if (filled_fields(&row) < 2 || is_comment)
+            continue;
+        if (rows)
+            nn_info("%s: the table starts at line %ld", path, (long)row.line);
+        *reader = before;
+        break;
+    }
+    nn_clear_error(); /* reading it for real will say where */
+    nn_free_csv_row(&row);
+}
+
+/* A header has text where the next row has a number, or no numbers at all, or counts from 0. */
+static bool is_header(const CsvRow *first, const CsvRow *second, Dialect dialect)
+{
+    int64_t numbers = 0, counting = 0;
+    for (int64_t i = 0; i < first->fields.count; i++) {
+        Datum datum = nn_datum_of(first->fields.items[i], dialect);
+        if (isnan(datum.number) && !nn_is_missing(datum) && i < second->fields.count &&
+            !isnan(nn_csv_number(second->fields.items[i], dialect)))
+            return true;
+        numbers += !isnan(datum.number);
+        counting += datum.number == (double)counting && !memchr(datum.text, '.', datum.size);
+    }
+    return !numbers || (counting == numbers && numbers > 2);
+}
+
+bool sheet_read_header(const Sheets *s, const char *path, CsvReader *reader, Sheet *sheet)
+{
+    skip_titles(path, reader);
+    CsvReader after = *reader;
+    CsvRow first = {0}, second = {0};
+    if (!nn_read_csv_row(&after, &first)) {
+        nn_bad_input("there are no rows");
+        nn_fail_in("%s:%ld", path, (long)NN_MAX(first.line, 1));
+        nn_free_csv_row(&first);
+        return false;
+    }
+    if (!nn_read_csv_row(&(CsvReader){after.at, after.end, .dialect = after.dialect}, &second))
+        second.fields.count = 0;
+    nn_clear_error();
+    *sheet = (Sheet){reader->dialect, .label = -1, .id = -1};
+    sheet->has_header = s->header ? s->header == HEADER_PRESENT : is_header(&first, &second, reader->dialect);
+    for (int64_t i = 0; i < first.fields.count; i++) {
+        Field name = first.fields.items[i];
+        NN_PUSH(sheet->names, sheet->has_header ? nn_copy_span(name.text, name.size) : nn_format("%ld", (long)i + 1));
+        if (sheet->id < 0 && name.size && nn_names_an_id(sheet->names.items[i]))
+            sheet->id = i;
+    }
+    if (sheet->has_header)
+        *reader = after;
+    nn_free_csv_row(&first);
+    nn_free_csv_row(&second);
+    return true;
+}
+
+static int64_t column_named(const Sheet *sheet, const char *name)
+{
+    for (int exact = 1; exact >= 0; exact--)
+        for (int64_t i = 0; i < sheet->names.count; i++)
+            if (exact ? strcmp(sheet->names.items[i], name) == 0 : nn_same_name(sheet->names.items[i], name))
+                return i;
+    return -1;
+}
+
+static bool expects_images(const Sheets *s)
+{
+    if (s->spec->saved)
+        return !s->spec->columns.count;
+    return s->source->wanted == NN_IMAGE_DATA || s->catalog.image_shape;
+}
+
+static bool makes_an_image(const Sheets *s, int64_t pixels)
+{
+    return nn_shape_for_pixels(pixels, s->catalog.image_shape, s->spec).rank;
+}
+
+static bool guess_label(const Sheets *s, Sheet *sheet)
+{
+    TextList candidates = {0};
+    for (int64_t i = 0; i < sheet->names.count; i++) {
+        if (nn_names_a_label(sheet->names.items[i])) {
+            nn_list_add(&candidates, sheet->names.items[i]);
+            sheet->label = i;
+        }
+    }
+    /* As in the usual copies of MNIST. */
+    if (!sheet->has_header && sheet->names.count > 64 && makes_an_image(s, sheet->names.count - 1))
+        sheet->label = 0;
+    else if (candidates.count != 1)
+        sheet->label = -1, nn_bad_input("choose the column to predict with label_key, among %s%s",
+                     nn_some_names(candidates.count ? &candidates : &sheet->names).text,
+                     sheet->has_header ? "" : " (there is no header, so they go by number)");
+    nn_list_free(&candidates);
+    return nn_ok();
+}
+
+bool sheet_find_label(const Sheets *s, Sheet *sheet)
+{
+    const char *key = s->catalog.label_key ? s->catalog.label_key : s->spec->label.name;
+    bool lacks_one = !sheet->has_header && (s->spec->saved || s->sheets.count > 1) &&
+                     (s->spec->columns.count ? sheet->names.count == s->spec->columns.count : makes_an_image(s, sheet->names.count));
+    if (lacks_one)
+        return nn_bad_input("it has no column of labels");
+    sheet->label = key ? column_named(sheet, key) : -1;
+    if (sheet->label >= 0)
+        return true;
+    if (s->catalog.label_key || (key && s->spec->columns.count))
+        return nn_bad_input("label_key: there is no column \"%s\" among %s", key, nn_some_names(&sheet->names).text);
+    return guess_label(s, sheet);
+}
+
+/* The N of "pixelN", or -1. */
+static long pixel_number(const char *name)
+{
+    const char *digits = name + strcspn(name, "0123456789");
+    bool is_pixel = strncasecmp(name, "pix", 3) == 0 || strncasecmp(name, "px", 2) == 0;
+    return is_pixel && *digits && !digits[strspn(digits, "0123456789")] && strlen(digits) < 10 ? strtol(digits, NULL, 10) : -1;
+}
+
+static int compare_pixels(const void *a, const void *b, void *names)
+{
+    long one = pixel_number(((char **)names)[*(const int64_t *)a]), other = pixel_number(((char **)names)[*(const int64_t *)b]);
+    return (one > other) - (one < other);
+}
+
+/* Takes the columns named pixelN, in order of N; if there are none, all that may be inputs. */
+static bool list_pixels(const Sheets *s, Sheet *sheet)
+{
+    for (int64_t i = 0; i < sheet->names.count; i++)
+        if (pixel_number(sheet->names.items[i]) >= 0)
+            NN_PUSH(sheet->inputs, i);
+    if (sheet->inputs.count) {
+        qsort_r(sheet->inputs.items, (size_t)sheet->inputs.count, sizeof(int64_t), compare_pixels, sheet->names.items);
+        return true;
+    }
+    for (int64_t i = 0; i < sheet->names.count; i++)
+        if (i != sheet->label && !nn_names_an_id(sheet->names.items[i]) && !nn_is_ignored(&s->catalog, sheet->names.items[i]))
+            NN_PUSH(sheet->inputs, i);
+    return false;
+}
+
+static bool find_pixels(Sheets *s, Sheet *sheet)
+{
+    Shape shape = nn_shape_for_pixels(sheet->inputs.count, s->catalog.image_shape, s->spec);
+    if (!shape.rank)
+        return nn_bad_input("its %ld columns of inputs make no %s", (long)sheet->inputs.count,
+                            s->spec->saved ? "image for this model" : "square image; give image_shape, or use a model for tables");
+    if (s->image.rank && !nn_same_shape(shape, s->image))
+        return nn_bad_input("it has %ld pixels, but the first file has %ld", (long)sheet->inputs.count, (long)nn_shape_count(s->image));
+    nn_note_image(&s->gallery, s->image = shape);
+    return true;
+}
+
+static bool define_columns(Sheets *s, Sheet *sheet)
+{
+    Names seen = {0};
+    for (int64_t i = 0; nn_ok() && i < sheet->names.count; i++) {
+        const char *name = sheet->names.items[i];
+        int64_t before = seen.list.count;
+        if (*name && nn_add_name(&seen, name, strlen(name)) < before)
+            nn_bad_input("two columns are named \"%.80s\"", name);
+        if (i == sheet->label)
+            continue;
+        NN_PUSH(s->spec->columns, (Column){nn_copy_text(name), .unused = !*name});
+        NN_PUSH(sheet->inputs, i);
+    }
+    nn_free_names(&seen);
+    return nn_ok();
+}
+
+/* By name; without a header, by place. */
+static bool match_columns(const Sheets *s, Sheet *sheet)
+{
+    const Columns *columns = &s->spec->columns;
+    if (!sheet->has_header && sheet->names.count - (sheet->label >= 0) != columns->count)
+        return nn_bad_input("it has no header, so it needs all %ld columns of the training data, in order; it has %ld",
+                            (long)columns->count, (long)sheet->names.count - (sheet->label >= 0));
+    for (int64_t i = 0; i < columns->count; i++) {
+        const Column *column = &columns->items[i];
+        int64_t place = !sheet->has_header ? i + (sheet->label >= 0 && i >= sheet->label) : column_named(sheet, column->name);
+        if (column->element)
+            return nn_bad_input("the model was trained on a list of values, %s, which a CSV file cannot hold", column->name);
+        if (place < 0 && !column->unused && !nn_names_an_id(column->name))
+            return nn_bad_input("there is no column \"%s\", which the training data has", column->name);
+        NN_PUSH(sheet->inputs, place);
+    }
+    return true;
+}
+
+bool sheet_find_inputs(Sheets *s, Sheet *sheet)
+{
+    if (s->spec->columns.count)
+        return match_columns(s, sheet);
+    bool are_named = list_pixels(s, sheet);
+    if (s->image.rank || expects_images(s) || (are_named && makes_an_image(s, sheet->inputs.count)))
+        return find_pixels(s, sheet);
+    sheet->inputs.count = 0;
+    return define_columns(s, sheet);
+}

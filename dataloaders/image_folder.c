@@ -1,0 +1,177 @@
+/* PNG and JPEG files in a folder for each class: DATA/CLASS/, or DATA/SPLIT/CLASS/. */
+#include <string.h>
+
+#include "base/dataloader.h"
+
+enum { DEEPEST = 8, SAMPLED = 64 };
+
+static bool is_image(const char *path)
+{
+    return nn_has_extension(path, "png/jpg/jpeg/jpe/jfif");
+}
+
+static bool is_hidden(const char *name)
+{
+    return name[0] == '.' || strcmp(name, "__MACOSX") == 0;
+}
+
+/* Stops once it has `most`. Other files go to `others`. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
+static void find_images(const char *path, int depth, int64_t most, TextList *found, TextList *others)
+{
+    if (is_image(path) || !nn_is_directory(path)) {
+        nn_list_add(is_image(path) ? found : others, path);
+        return;
+    }
+    TextList names = depth ? nn_list_directory(path) : (TextList){0};
+    for (int64_t i = 0; i < names.count && found->count < most && others->count / SAMPLED < most; i++)
+        if (!is_hidden(names.items[i]))
+            find_images(nn_path("%s/%s", path, names.items[i]).text, depth - 1, most, found, others);
+    nn_list_free(&names);
+}
+
+static int recognize(const DataSource *source)
+{
+    TextList found = {0}, others = {0};
+    find_images(nn_source_name(source).text, 4, 1, &found, &others);
+    int sureness = found.count && source->wanted != NN_TEXT_DATA ? 20 : 0;
+    nn_list_free(&found);
+    nn_list_free(&others);
+    return sureness;
+}
+
+static void add_image(Catalog *catalog, Split split, const char *path, const char *label)
+{
+    NN_PUSH(catalog->files, (MappedFile){.path = nn_copy_text(nn_short_path(path).text)});
+    nn_add_record(catalog, split, (Record){0}, (Datum){NAN, label, strlen(label)});
+}
+
+static void add_class(Catalog *catalog, Split split, const char *folder)
+{
+    TextList found = {0}, others = {0};
+    find_images(folder, DEEPEST, INT64_MAX, &found, &others);
+    for (int64_t i = 0; i < found.count; i++)
+        add_image(catalog, split, found.items[i], nn_base_name(folder));
+    if (others.count)
+        nn_warn("%s: leaving out %ld file%s not named .png or .jpg, such as %s", nn_short_path(folder).text,
+                (long)others.count, others.count == 1 ? "" : "s", nn_base_name(others.items[0]));
+    nn_list_free(&found);
+    nn_list_free(&others);
+}
+
+/* A file's class is the name of its folder. */
+static void add_path(Catalog *catalog, Split split, const char *path)
+{
+    if (!nn_is_directory(path)) {
+        add_image(catalog, split, path, nn_base_name(nn_parent_path(nn_absolute_path(path).text).text));
+        return;
+    }
+    TextList names = nn_list_directory(path);
+    int64_t loose = 0;
+    for (int64_t i = 0; i < names.count; i++) {
+        Path inner = nn_path("%s/%s", path, names.items[i]);
+        if (is_hidden(names.items[i]))
+            continue;
+        if (nn_is_directory(inner.text))
+            add_class(catalog, split, inner.text);
+        else if (is_image(inner.text) && catalog->unlabelled)
+            add_image(catalog, split, inner.text, "");
+        else
+            loose += is_image(inner.text);
+    }
+    if (loose && !catalog->records[split].count && split != NN_TEST_SPLIT)
+        nn_bad_input("%s has images but no classes; put each class's images in a folder named after it", path);
+    else if (loose)
+        nn_warn("%s: leaving out %ld images that are in no class's folder", nn_short_path(path).text, (long)loose);
+    nn_list_free(&names);
+}
+
+/* By its subfolders if one is named for training, and otherwise the whole of it is. */
+static void add_data_set(Catalog *catalog, const DataSource *source)
+{
+    TextList names = nn_list_directory(source->path);
+    Path folders[NN_SPLIT_COUNT] = {0};
+    for (int64_t i = 0; i < names.count; i++) {
+        Path folder = nn_path("%s/%s", source->path, names.items[i]);
+        TextList inner = nn_list_directory(folder.text);
+        int split = is_hidden(names.items[i]) ? -1 : nn_split_in_name(names.items[i]);
+        for (int64_t j = 0; split >= 0 && j < inner.count && !folders[split].text[0]; j++)
+            if (split != NN_TRAIN_SPLIT || /* a class may be called "train" too */
+                (!is_hidden(inner.items[j]) && nn_is_directory(nn_path("%s/%s", folder.text, inner.items[j]).text)))
+                folders[split] = folder;
+        nn_list_free(&inner);
+    }
+    nn_list_free(&names);
+    if (!folders[NN_TRAIN_SPLIT].text[0])
+        add_path(catalog, NN_TRAIN_SPLIT, source->path);
+    for (Split split = 0; folders[NN_TRAIN_SPLIT].text[0] && split < NN_SPLIT_COUNT; split++)
+        if (folders[split].text[0] && !source->files[split].count)
+            add_path(catalog, split, folders[split].text);
+}
+
+static bool sample_shapes(const Catalog *catalog, Gallery *gallery)
+{
+    int64_t count = NN_MIN(catalog->files.count, SAMPLED);
+    for (int64_t i = 0; nn_ok() && i < count; i++) {
+        const char *path = catalog->files.items[i * catalog->files.count / count].path;
+        Buffer bytes;
+        Image image;
+        if (!nn_read_file(path, &bytes))
+            return false;
+        if (nn_probe_image(bytes.data, bytes.size, &image))
+            nn_note_image(gallery, NN_SHAPE(image.height, image.width, image.channels));
+        else
+            nn_fail_in("%s", path);
+        nn_buffer_free(&bytes);
+    }
+    return nn_ok();
+}
+
+static bool open_folders(void *self, const DataSource *source, DataSpec *spec)
+{
+    Catalog *catalog = self;
+    nn_begin_catalog(catalog, source, spec);
+    if (source->path && !source->files[NN_TRAIN_SPLIT].count)
+        add_data_set(catalog, source);
+    for (Split split = 0; split < NN_SPLIT_COUNT; split++)
+        for (int64_t i = 0; i < source->files[split].count; i++)
+            add_path(catalog, split, source->files[split].items[i]);
+    if (!catalog->files.count)
+        return nn_bad_input("%s has no PNG or JPEG files", nn_source_name(source).text);
+    Gallery gallery = {0};
+    return sample_shapes(catalog, &gallery) && nn_settle_images(&gallery, catalog->image_shape, spec) &&
+           nn_settle_labels(catalog, spec, false);
+}
+
+static bool read_image(const void *self, Split split, int64_t index, Rng *rng, Example example)
+{
+    (void)rng;
+    const Catalog *catalog = self;
+    const Record *record = &catalog->records[split].items[index];
+    Buffer bytes;
+    if (nn_read_file(catalog->files.items[record->file].path, &bytes) &&
+        !nn_store_encoded_image(catalog->spec, bytes.data, bytes.size, example.input))
+        nn_fail_at(catalog, record);
+    nn_buffer_free(&bytes);
+    nn_store_target(catalog, record, example.target);
+    return nn_ok();
+}
+
+static void identify(const void *self, int64_t index, Buffer *name)
+{
+    const Catalog *catalog = self;
+    nn_appendf(name, "%s", nn_record_place(catalog, &catalog->records[NN_TEST_SPLIT].items[index]).text);
+}
+
+const BaseDataLoader image_folder_dataloader = {
+    .info = {.help = "PNG and JPEG files, in a folder for each class",
+             .size = sizeof(Catalog),
+             .options = (const Option[]){NN_IMAGE_OPTIONS, {0}},
+             .destroy = nn_close_catalog},
+    .recognize = recognize,
+    .open = open_folders,
+    .read = read_image,
+    .parse = nn_parse_input,
+    .reads_unlabelled = true,
+    .identify = identify,
+};

@@ -1,0 +1,36 @@
+/* What the TFRecord loader's files share. */
+#pragma once
+
+#include "base/dataloader.h"
+
+typedef struct {
+    Catalog catalog;
+    const char *image_key; /* the option */
+
+    DataSpec *spec;
+    DataKind wanted;
+    bool has_keys;
+    char *image, *label; /* the features in use; no image makes it a table */
+    bool label_is_whole;
+    Gallery gallery;
+} Tfrecords;
+
+/* Decides, from the first record, which features are the image or the columns, and the label. */
+bool tfrecord_choose_keys(Tfrecords *t, const Features *features);
+/* NULL, with an error that lists the features. */
+const Feature *tfrecord_feature(const Features *features, const char *name);
+
+typedef enum { STORED_ENCODED, STORED_BYTES, STORED_FLOAT_BYTES, STORED_NUMBERS } Storage;
+
+typedef struct {
+    Storage storage;
+    Shape shape; /* of rank 0 if the number of values suggests none */
+    Feature feature;
+    Bytes bytes;
+} StoredImage;
+
+/* How a feature would be read as an image. Raises nothing. */
+StoredImage tfrecord_image_in(const Tfrecords *t, const Features *features, const Feature *feature);
+/* These two give only the cause of an error. */
+bool tfrecord_note_image(Tfrecords *t, const Features *features);
+bool tfrecord_store_image(const Tfrecords *t, const Features *features, float *input);

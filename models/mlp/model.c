@@ -1,0 +1,54 @@
+/* A multilayer perceptron for tables. It classifies or regresses, as the labels require. */
+#include "base/model.h"
+
+enum { MOST_LAYERS = 16 };
+
+typedef struct {
+    int layers, hidden_size;
+    float dropout;
+    bool classifies;
+    Linear hidden[MOST_LAYERS], head;
+} Mlp;
+
+static const Option options[] = {
+    NN_INT(Mlp, layers, 2, "hidden layers; 0 makes a linear model", .max = MOST_LAYERS),
+    NN_INT(Mlp, hidden_size, 128, "units in each", .min = 1),
+    NN_FLOAT(Mlp, dropout, 0.1, "dropout after each", .max = 0.95),
+    {0},
+};
+
+static void build(void *self, Builder *b, const DataSpec *data)
+{
+    Mlp *m = self;
+    int in = (int)nn_shape_count(data->input);
+    for (int i = 0; i < m->layers; i++, in = m->hidden_size)
+        m->hidden[i] = nn_new_linear(b, nn_path("hidden%d", i).text, in, m->hidden_size);
+    m->classifies = data->classes;
+    m->head = nn_new_linear(b, "head", in, m->classifies ? data->classes : (int)nn_shape_count(data->target));
+}
+
+static Output forward(const void *self, const Batch *batch)
+{
+    const Mlp *m = self;
+    Tensor x = nn_flatten(batch->input);
+    for (int i = 0; i < m->layers; i++)
+        x = nn_dropout(nn_relu(nn_linear(x, m->hidden[i])), m->dropout, "hidden");
+    return (m->classifies ? nn_classify : nn_regress)(x, m->head, batch->target);
+}
+
+static const Default defaults[] = {
+    {"train_batch_size", "32"},
+    {"eval_batch_size", "256"},
+    {"num_epochs", "30"},
+    {"learning_rate", "0.003"},
+    {"lr_schedule", "cosine"},
+    {"log_step", "500"},
+    {0},
+};
+
+const BaseModel mlp_model = {
+    .info = {.help = "a multilayer perceptron for tables", .size = sizeof(Mlp), .options = options, .defaults = defaults},
+    .build = build,
+    .forward = forward,
+    .takes = NN_TABLE_DATA,
+};

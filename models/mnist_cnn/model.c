@@ -1,0 +1,60 @@
+/* A classifier for small images: two stages of convolution, and one wide hidden layer. */
+#include "base/model.h"
+
+enum { STAGES = 2 };
+
+typedef struct {
+    int channels, hidden_size;
+    float dropout;
+    Conv2d conv[STAGES];
+    BatchNorm conv_norm[STAGES], hidden_norm;
+    Linear hidden, head;
+} MnistCnn;
+
+static const Option options[] = {
+    NN_INT(MnistCnn, channels, 32, "of the first stage; the second has twice as many", .min = 1, .max = 1024),
+    NN_INT(MnistCnn, hidden_size, 1024, "units of the hidden layer", .min = 1),
+    NN_FLOAT(MnistCnn, dropout, 0.5, "dropout before the head", .max = 0.95),
+    {0},
+};
+
+static void build(void *self, Builder *b, const DataSpec *data)
+{
+    MnistCnn *m = self;
+    int height = data->input.dim[0], width = data->input.dim[1], in = data->input.dim[2];
+    for (int i = 0; i < STAGES; i++, height /= 2, width /= 2) {
+        Builder *stage = nn_child(b, "stage%d", i);
+        m->conv[i] = nn_new_conv2d(stage, "conv", in, m->channels << i, .kernel = 3, .pad = 1);
+        in = m->channels << i;
+        m->conv_norm[i] = nn_new_batch_norm(stage, "norm", in);
+    }
+    m->hidden = nn_new_linear(b, "hidden", height * width * in, m->hidden_size);
+    m->hidden_norm = nn_new_batch_norm(b, "hidden_norm", m->hidden_size);
+    m->head = nn_new_linear(b, "head", m->hidden_size, data->classes);
+}
+
+static Output forward(const void *self, const Batch *batch)
+{
+    const MnistCnn *m = self;
+    Tensor x = batch->input;
+    for (int i = 0; i < STAGES; i++)
+        x = nn_max_pool2d(nn_batch_norm_relu(nn_conv2d(x, m->conv[i]), m->conv_norm[i]), 2);
+    x = nn_batch_norm_relu(nn_linear(nn_flatten(x), m->hidden), m->hidden_norm);
+    return nn_classify(nn_dropout(x, m->dropout, "head"), m->head, batch->target);
+}
+
+static const Default defaults[] = {
+    {"train_batch_size", "128"},
+    {"eval_batch_size", "128"},
+    {"num_epochs", "5"},
+    {"lr_schedule", "cosine"},
+    {0},
+};
+
+const BaseModel mnist_cnn_model = {
+    .info = {.help = "a small convolutional classifier", .size = sizeof(MnistCnn), .options = options, .defaults = defaults},
+    .build = build,
+    .forward = forward,
+    .takes = NN_IMAGE_DATA,
+    .workloads = (const Workload[]){{"mnist-cnn-train", .flags = "--dataset demo --lr_schedule constant"}, {0}},
+};
