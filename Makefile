@@ -1,6 +1,8 @@
 # `make help` lists the targets.
 
+VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 # The processor to build for. Empty, or a level such as x86-64-v3, gives a portable program.
 ARCH ?= native
 CFLAGS ?= -O3 -g
@@ -33,6 +35,9 @@ SOURCES := $(sort $(wildcard base/*/*.c base/*/*/*.c models/*/*.c dataloaders/*.
 MAIN := $(BUILD)/obj/base/commands/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/obj/%.o)) $(BUILD)/registry.o
 
+# A shell leaves the ~ of PREFIX=~/x alone.
+INSTALLED = $(DESTDIR)$(if $(filter ~/%,$(PREFIX)),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
+
 ifeq ($(filter -j%,$(MAKEFLAGS))$(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 2)
 endif
@@ -40,18 +45,30 @@ MAKEFLAGS += --no-print-directory
 # `make V=1` shows the commands.
 Q := $(if $(V),,@)
 
-.PHONY: all run setup bundle clean help libraries FORCE
+.PHONY: all run setup install uninstall dist bundle clean help libraries FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/trellis optional-cuda ## build build/trellis, and the CUDA plugin if there is nvcc
 
-run: setup ## install what is missing, build, then search, retrain and predict on built-in data
+run: setup ## install what is missing, build, then train and predict on built-in data
 	@$(MAKE) $(BUILD)/trellis
 	@TRELLIS=$(BUILD)/trellis scripts/demo.sh
 
 setup: ## install the system packages that are missing
 	@[ -n '$(BUNDLE)' ] || scripts/setup.sh
+
+install: all ## copy the program to PREFIX/bin, and any CUDA plugin to PREFIX/lib/trellis
+	@install -D -m 755 $(BUILD)/trellis "$(INSTALLED)/bin/trellis"
+	@rm -f "$(INSTALLED)/lib/trellis/$(notdir $(CUDA_PLUGIN))"
+	@[ ! -e $(CUDA_PLUGIN) ] || install -D -m 755 -t "$(INSTALLED)/lib/trellis" $(CUDA_PLUGIN)
+	@echo "Installed $(INSTALLED)/bin/trellis"
+
+uninstall: ## remove those
+	@rm -f "$(INSTALLED)/bin/trellis" "$(INSTALLED)/lib/trellis/$(notdir $(CUDA_PLUGIN))"
+
+dist: ## make a source archive under build/
+	@scripts/dist.sh $(BUILD)/trellis-$(VERSION).tar.gz
 
 bundle: ## copy the libraries into bundle/, to build on a machine that cannot install packages
 	@scripts/bundle.sh $(PACKAGES) cmocka
@@ -62,7 +79,7 @@ clean: ## remove what was built; runs and data stay
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  make %-14s %s\n", $$1, $$2 }'
-	@echo 'Variables: ARCH= for a portable build, CUDA_ARCH, NVCC, CC, CFLAGS, BUILD, V=1'
+	@echo 'Variables: ARCH= for a portable build, CUDA_ARCH, NVCC, PREFIX, DESTDIR, CC, CFLAGS, BUILD, V=1'
 
 libraries:
 	@[ -n '$(BUNDLE)' ] || pkg-config --exists $(PACKAGES) 2>/dev/null || \

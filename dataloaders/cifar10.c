@@ -17,8 +17,9 @@ static bool index_batch(void *self, Split split, MappedFile *file)
 {
     int64_t count = (int64_t)(file->size / RECORD_SIZE);
     if (file->size % RECORD_SIZE) {
-        nn_bad_input("it has %zu of a CIFAR-10 record's %d bytes; the file is cut short, or of another format",
-                     file->size % RECORD_SIZE, RECORD_SIZE);
+        nn_bad_input(
+            "it has %zu of a CIFAR-10 record's %d bytes; the file is cut short, or of another format",
+            file->size % RECORD_SIZE, RECORD_SIZE);
         return nn_fail_at_number(self, count + 1);
     }
     for (int64_t i = 0; i < count; i++) {
@@ -40,7 +41,8 @@ static bool open_batches(void *self, const DataSource *source, DataSpec *spec)
     nn_free_split_files(&files);
     Gallery gallery = {0};
     nn_note_image(&gallery, NN_SHAPE(SIDE, SIDE, 3));
-    return nn_ok() && nn_settle_images(&gallery, catalog->image_shape, spec) && nn_settle_labels(catalog, spec, true);
+    return nn_ok() && nn_settle_images(&gallery, catalog->image_shape, spec) &&
+           nn_settle_labels(catalog, spec, true);
 }
 
 static bool read_image(const void *self, Split split, int64_t index, Rng *rng, Example example)
@@ -53,7 +55,8 @@ static bool read_image(const void *self, Split split, int64_t index, Rng *rng, E
     for (int i = 0; i < PLANE; i++)
         for (int channel = 0; channel < 3; channel++)
             pixels[i][channel] = planes[channel * PLANE + i];
-    nn_store_byte_image(catalog->spec, (const uint8_t *)pixels, NN_SHAPE(SIDE, SIDE, 3), example.input);
+    nn_store_byte_image(catalog->spec, (const uint8_t *)pixels, NN_SHAPE(SIDE, SIDE, 3),
+                        example.input);
     nn_store_target(catalog, record, example.target);
     return true;
 }

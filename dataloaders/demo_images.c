@@ -7,13 +7,16 @@ enum { SIDE = 28, DIGITS = 10, SEGMENTS = 7 };
 /* Each is a box, by its middle and half its size, in a digit that spans -1 to 1 both ways. */
 static const struct {
     float x, y, half_width, half_height;
-} segments[SEGMENTS] = {{0, -1, 1, 0}, {1, -0.5F, 0, 0.5F}, {1, 0.5F, 0, 0.5F}, {0, 1, 1, 0},
+} segments[SEGMENTS] = {{0, -1, 1, 0},       {1, -0.5F, 0, 0.5F},  {1, 0.5F, 0, 0.5F}, {0, 1, 1, 0},
                         {-1, 0.5F, 0, 0.5F}, {-1, -0.5F, 0, 0.5F}, {0, 0, 1, 0}};
 static const uint8_t lit[DIGITS] = {0x3F, 0x06, 0x5B, 0x4F, 0x66, 0x6D, 0x7D, 0x07, 0x7F, 0x6F};
 
 static int recognize(const DataSource *source)
 {
-    return nn_is_built_in(source, "demo_images") || (nn_is_built_in(source, "demo") && source->wanted == NN_IMAGE_DATA) ? 100 : 0;
+    return nn_is_built_in(source, "demo_images") ||
+                   (nn_is_built_in(source, "demo") && source->wanted == NN_IMAGE_DATA)
+               ? 100
+               : 0;
 }
 
 static bool open_digits(void *self, const DataSource *source, DataSpec *spec)
@@ -47,8 +50,10 @@ static bool read_digit(const void *self, Split split, int64_t index, Rng *rng, E
     (void)rng; /* every run and epoch gets the same images, as from a real data set */
     Rng fixed = {.key = nn_mix(split, (uint64_t)index)};
     int digit = *(int32_t *)example.target = (int32_t)nn_random_below(&fixed, DIGITS);
-    float width = between(&fixed, 3.5F, 6), height = between(&fixed, 7, 10), slant = between(&fixed, -0.3F, 0.3F);
-    float left = between(&fixed, 11, 16), top = between(&fixed, 11, 16), stroke = between(&fixed, 1.2F, 2.2F);
+    float width = between(&fixed, 3.5F, 6), height = between(&fixed, 7, 10),
+          slant = between(&fixed, -0.3F, 0.3F);
+    float left = between(&fixed, 11, 16), top = between(&fixed, 11, 16),
+          stroke = between(&fixed, 1.2F, 2.2F);
     uint8_t pixels[SIDE][SIDE];
     for (int y = 0; y < SIDE; y++) {
         float ink[SIDE] = {0}, down = (float)y - top;
@@ -56,13 +61,16 @@ static bool read_digit(const void *self, Split split, int64_t index, Rng *rng, E
             float above = fabsf(down - segments[i].y * height) - segments[i].half_height * height;
             float middle = left - slant * down + segments[i].x * width;
             for (int x = 0; lit[digit] >> i & 1 && above < stroke && x < SIDE; x++)
-                ink[x] = larger(ink[x], stroke - larger(above, fabsf((float)x - middle) - segments[i].half_width * width));
+                ink[x] = larger(ink[x], stroke - larger(above, fabsf((float)x - middle) -
+                                                                   segments[i].half_width * width));
         }
         uint64_t noise = nn_random_bits(&fixed);
         for (int x = 0; x < SIDE; x++)
-            pixels[y][x] = (uint8_t)((int)(180 * (1 - larger(1 - ink[x], 0))) + 25 * (int)(noise >> 2 * x & 3));
+            pixels[y][x] = (uint8_t)((int)(180 * (1 - larger(1 - ink[x], 0))) +
+                                     25 * (int)(noise >> 2 * x & 3));
     }
-    nn_store_byte_image(*(const DataSpec *const *)self, (const uint8_t *)pixels, NN_SHAPE(SIDE, SIDE, 1), example.input);
+    nn_store_byte_image(*(const DataSpec *const *)self, (const uint8_t *)pixels,
+                        NN_SHAPE(SIDE, SIDE, 1), example.input);
     return true;
 }
 

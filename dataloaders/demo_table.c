@@ -8,7 +8,10 @@ static const char *const columns[] = {"x", "y", "noise"}, *const arms[] = {"red"
 
 static int recognize(const DataSource *source)
 {
-    return nn_is_built_in(source, "demo_table") || (nn_is_built_in(source, "demo") && source->wanted == NN_TABLE_DATA) ? 100 : 0;
+    return nn_is_built_in(source, "demo_table") ||
+                   (nn_is_built_in(source, "demo") && source->wanted == NN_TABLE_DATA)
+               ? 100
+               : 0;
 }
 
 static bool open_spiral(void *self, const DataSource *source, DataSpec *spec)

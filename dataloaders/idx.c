@@ -23,7 +23,11 @@ typedef struct {
 
 static size_t size_of_type(int type)
 {
-    return type == U8 || type == I8 ? 1 : type == I16 ? 2 : type == I32 || type == F32 ? 4 : type == F64 ? 8 : 0;
+    return type == U8 || type == I8     ? 1
+           : type == I16                ? 2
+           : type == I32 || type == F32 ? 4
+           : type == F64                ? 8
+                                        : 0;
 }
 
 static uint64_t big_endian(const uint8_t *bytes, size_t size)
@@ -55,7 +59,8 @@ static double value_at(int type, const uint8_t *values, int64_t index)
 /* 0 unless it starts as IDX does. */
 static int rank_in(const uint8_t *bytes, size_t size)
 {
-    bool is_idx = size >= 4 && !bytes[0] && !bytes[1] && size_of_type(bytes[2]) && bytes[3] <= MOST_RANK;
+    bool is_idx =
+        size >= 4 && !bytes[0] && !bytes[1] && size_of_type(bytes[2]) && bytes[3] <= MOST_RANK;
     return is_idx && !nn_starts_with_record(bytes, size) ? bytes[3] : 0;
 }
 
@@ -67,7 +72,8 @@ static int rank_of(const char *path)
 
 static bool is_idx(const char *path)
 {
-    return rank_of(path) || strcasestr(nn_base_name(path), "-ubyte") || nn_has_extension(path, "idx");
+    return rank_of(path) || strcasestr(nn_base_name(path), "-ubyte") ||
+           nn_has_extension(path, "idx");
 }
 
 static int recognize(const DataSource *source)
@@ -81,29 +87,35 @@ static bool read_header(const MappedFile *file, Header *h)
     h->start = 4 + 4 * (size_t)h->rank;
     if (!h->rank || file->size < h->start)
         return nn_bad_input("%s has no first record: %s", file->path,
-                            !file->size ? "the file is empty" : h->rank ? "its header is cut short"
-                                          : "it does not start as an IDX file of rank 1 to 4 does");
+                            !file->size ? "the file is empty"
+                            : h->rank   ? "its header is cut short"
+                                        : "it does not start as an IDX file of rank 1 to 4 does");
     h->type = file->bytes[2];
     h->count = (int64_t)big_endian(file->bytes + 4, 4);
     for (size_t i = 1; i < (size_t)h->rank; i++)
-        h->shape.dim[h->rank == 2 ? 1 : i - 1] = (int)NN_MIN(big_endian(file->bytes + 4 + 4 * i, 4), INT32_MAX);
+        h->shape.dim[h->rank == 2 ? 1 : i - 1] =
+            (int)NN_MIN(big_endian(file->bytes + 4 + 4 * i, 4), INT32_MAX);
     if (nn_shape_count(h->shape) < 1 || nn_shape_count(h->shape) > NN_LARGEST_EXAMPLE)
-        return nn_bad_input("%s: its header claims records of %s; expected from 1 to %d values", file->path,
-                            nn_shape_text(h->shape).text, NN_LARGEST_EXAMPLE);
+        return nn_bad_input("%s: its header claims records of %s; expected from 1 to %d values",
+                            file->path, nn_shape_text(h->shape).text, NN_LARGEST_EXAMPLE);
     h->record_size = (size_t)nn_shape_count(h->shape) * size_of_type(h->type);
     size_t left = file->size - h->start;
     long whole = (long)(left / h->record_size);
     if (whole < h->count)
-        return nn_bad_input("%s: record %ld: the file ends here, but its header claims %ld records", file->path, whole + 1, (long)h->count);
+        return nn_bad_input("%s: record %ld: the file ends here, but its header claims %ld records",
+                            file->path, whole + 1, (long)h->count);
     if (left > (size_t)h->count * h->record_size)
-        return nn_bad_input("%s: record %ld: the header claims no more records, but the file goes on", file->path, (long)h->count + 1);
+        return nn_bad_input(
+            "%s: record %ld: the header claims no more records, but the file goes on", file->path,
+            (long)h->count + 1);
     return true;
 }
 
 static Path replaced(const char *text, const char *part, const char *by)
 {
     const char *at = strcasestr(text, part);
-    return at ? nn_path("%.*s%s%s", (int)(at - text), text, by, at + strlen(part)) : nn_path("%s", text);
+    return at ? nn_path("%.*s%s%s", (int)(at - text), text, by, at + strlen(part))
+              : nn_path("%s", text);
 }
 
 /* The one in the same place among the label files that were given, or else the one beside it. */
@@ -112,24 +124,32 @@ static Path labels_for(Idx *idx, Split split, const char *images)
     int64_t place = idx->indexed[split]++;
     if (idx->labels.of[split].count == idx->images.of[split].count)
         return nn_path("%s", idx->labels.of[split].items[place]);
-    Path name = replaced(replaced(replaced(nn_base_name(images), "images", "labels").text, "idx3", "idx1").text, ".gz", "");
-    Path plain = nn_path("%s/%s", nn_parent_path(images).text, name.text), packed = nn_path("%s.gz", plain.text);
+    Path name = replaced(
+        replaced(replaced(nn_base_name(images), "images", "labels").text, "idx3", "idx1").text,
+        ".gz", "");
+    Path plain = nn_path("%s/%s", nn_parent_path(images).text, name.text),
+         packed = nn_path("%s.gz", plain.text);
     if (!strcasestr(name.text, "labels") || (!nn_exists(plain.text) && !nn_exists(packed.text)))
-        nn_bad_input("%s has no labels: expected a file beside it with \"labels\" for \"images\" in its name, or both files named", images);
+        nn_bad_input(
+            "%s has no labels: expected a file beside it with \"labels\" for \"images\" in its name, or both files named",
+            images);
     return nn_exists(plain.text) ? plain : packed;
 }
 
-static bool open_labels(const char *path, const MappedFile *images, int64_t count, MappedFile *file, Header *h)
+static bool open_labels(const char *path, const MappedFile *images, int64_t count, MappedFile *file,
+                        Header *h)
 {
     if (!nn_ok() || !nn_map_file(path, file) || !read_header(file, h))
         return false;
     if (file->damage)
         return nn_bad_input("%s: after record %ld, %s", file->path, (long)h->count, file->damage);
     if (nn_shape_count(h->shape) != 1)
-        return nn_bad_input("%s: expected labels, but its records are %s", file->path, nn_shape_text(h->shape).text);
+        return nn_bad_input("%s: expected labels, but its records are %s", file->path,
+                            nn_shape_text(h->shape).text);
     return h->count == count ||
-           nn_bad_input("%s has %ld records, but %s has %ld: record %ld has no partner", file->path, (long)h->count,
-                        images->path, (long)count, (long)NN_MIN(h->count, count) + 1);
+           nn_bad_input("%s has %ld records, but %s has %ld: record %ld has no partner", file->path,
+                        (long)h->count, images->path, (long)count,
+                        (long)NN_MIN(h->count, count) + 1);
 }
 
 static bool index_images(void *self, Split split, MappedFile *file)
@@ -148,7 +168,8 @@ static bool index_images(void *self, Split split, MappedFile *file)
         for (int64_t j = 0; h.type != U8 && j < nn_shape_count(h.shape); j++)
             if (!nn_note_pixel(&idx->gallery, value_at(h.type, file->bytes + record.offset, j)))
                 break;
-        double label = labels.bytes ? value_at(of_labels.type, labels.bytes + of_labels.start, i) : NAN;
+        double label =
+            labels.bytes ? value_at(of_labels.type, labels.bytes + of_labels.start, i) : NAN;
         if (nn_ok())
             nn_add_record(&idx->catalog, split, record, (Datum){.number = label});
         else
@@ -171,11 +192,13 @@ static bool open_idx(void *self, const DataSource *source, DataSpec *spec)
             nn_list_add(&(has_labels ? &idx->labels : &idx->images)->of[split], path);
         }
         if (idx->labels.of[split].count && !idx->images.of[split].count)
-            nn_bad_input("%s holds labels, but there is no file of images with it", idx->labels.of[split].items[0]);
+            nn_bad_input("%s holds labels, but there is no file of images with it",
+                         idx->labels.of[split].items[0]);
     }
     nn_free_split_files(&files);
     return nn_ok() && nn_index_files(&idx->catalog, &idx->images, index_images) &&
-           nn_settle_images(&idx->gallery, idx->catalog.image_shape, spec) && nn_settle_labels(&idx->catalog, spec, true);
+           nn_settle_images(&idx->gallery, idx->catalog.image_shape, spec) &&
+           nn_settle_labels(&idx->catalog, spec, true);
 }
 
 static bool read_image(const void *self, Split split, int64_t index, Rng *rng, Example example)

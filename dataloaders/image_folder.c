@@ -17,16 +17,19 @@ static bool is_hidden(const char *name)
 
 /* Stops once it has `most`. Other files go to `others`. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
-static void find_images(const char *path, int depth, int64_t most, TextList *found, TextList *others)
+static void find_images(const char *path, int depth, int64_t most, TextList *found,
+                        TextList *others)
 {
     if (is_image(path) || !nn_is_directory(path)) {
         nn_list_add(is_image(path) ? found : others, path);
         return;
     }
     TextList names = depth ? nn_list_directory(path) : (TextList){0};
-    for (int64_t i = 0; i < names.count && found->count < most && others->count / SAMPLED < most; i++)
+    for (int64_t i = 0; i < names.count && found->count < most && others->count / SAMPLED < most;
+         i++)
         if (!is_hidden(names.items[i]))
-            find_images(nn_path("%s/%s", path, names.items[i]).text, depth - 1, most, found, others);
+            find_images(nn_path("%s/%s", path, names.items[i]).text, depth - 1, most, found,
+                        others);
     nn_list_free(&names);
 }
 
@@ -53,8 +56,9 @@ static void add_class(Catalog *catalog, Split split, const char *folder)
     for (int64_t i = 0; i < found.count; i++)
         add_image(catalog, split, found.items[i], nn_base_name(folder));
     if (others.count)
-        nn_warn("%s: leaving out %ld file%s not named .png or .jpg, such as %s", nn_short_path(folder).text,
-                (long)others.count, others.count == 1 ? "" : "s", nn_base_name(others.items[0]));
+        nn_warn("%s: leaving out %ld file%s not named .png or .jpg, such as %s",
+                nn_short_path(folder).text, (long)others.count, others.count == 1 ? "" : "s",
+                nn_base_name(others.items[0]));
     nn_list_free(&found);
     nn_list_free(&others);
 }
@@ -63,7 +67,8 @@ static void add_class(Catalog *catalog, Split split, const char *folder)
 static void add_path(Catalog *catalog, Split split, const char *path)
 {
     if (!nn_is_directory(path)) {
-        add_image(catalog, split, path, nn_base_name(nn_parent_path(nn_absolute_path(path).text).text));
+        add_image(catalog, split, path,
+                  nn_base_name(nn_parent_path(nn_absolute_path(path).text).text));
         return;
     }
     TextList names = nn_list_directory(path);
@@ -80,9 +85,12 @@ static void add_path(Catalog *catalog, Split split, const char *path)
             loose += is_image(inner.text);
     }
     if (loose && !catalog->records[split].count && split != NN_TEST_SPLIT)
-        nn_bad_input("%s has images but no classes; put each class's images in a folder named after it", path);
+        nn_bad_input(
+            "%s has images but no classes; put each class's images in a folder named after it",
+            path);
     else if (loose)
-        nn_warn("%s: leaving out %ld images that are in no class's folder", nn_short_path(path).text, (long)loose);
+        nn_warn("%s: leaving out %ld images that are in no class's folder",
+                nn_short_path(path).text, (long)loose);
     nn_list_free(&names);
 }
 
@@ -97,7 +105,8 @@ static void add_data_set(Catalog *catalog, const DataSource *source)
         int split = is_hidden(names.items[i]) ? -1 : nn_split_in_name(names.items[i]);
         for (int64_t j = 0; split >= 0 && j < inner.count && !folders[split].text[0]; j++)
             if (split != NN_TRAIN_SPLIT || /* a class may be called "train" too */
-                (!is_hidden(inner.items[j]) && nn_is_directory(nn_path("%s/%s", folder.text, inner.items[j]).text)))
+                (!is_hidden(inner.items[j]) &&
+                 nn_is_directory(nn_path("%s/%s", folder.text, inner.items[j]).text)))
                 folders[split] = folder;
         nn_list_free(&inner);
     }
@@ -139,7 +148,8 @@ static bool open_folders(void *self, const DataSource *source, DataSpec *spec)
     if (!catalog->files.count)
         return nn_bad_input("%s has no PNG or JPEG files", nn_source_name(source).text);
     Gallery gallery = {0};
-    return sample_shapes(catalog, &gallery) && nn_settle_images(&gallery, catalog->image_shape, spec) &&
+    return sample_shapes(catalog, &gallery) &&
+           nn_settle_images(&gallery, catalog->image_shape, spec) &&
            nn_settle_labels(catalog, spec, false);
 }
 
@@ -160,7 +170,8 @@ static bool read_image(const void *self, Split split, int64_t index, Rng *rng, E
 static void identify(const void *self, int64_t index, Buffer *name)
 {
     const Catalog *catalog = self;
-    nn_appendf(name, "%s", nn_record_place(catalog, &catalog->records[NN_TEST_SPLIT].items[index]).text);
+    nn_appendf(name, "%s",
+               nn_record_place(catalog, &catalog->records[NN_TEST_SPLIT].items[index]).text);
 }
 
 const BaseDataLoader image_folder_dataloader = {

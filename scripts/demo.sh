@@ -5,6 +5,11 @@ cd "$(dirname "$0")/.."
 trellis=${TRELLIS:-build/trellis}
 mkdir -p outputs
 job=$(mktemp -d -u "outputs/demo-$(date +%Y%m%d_%H_%M_%S)-XXX")
+if ! grep -qs '^model: *enas\b' config.yaml; then # a project with a model of its own
+    "$trellis" train --dataset demo --job-dir "$job"
+    echo "Next, your own data: docs/tutorial.md"
+    exit
+fi
 options=(--model enas --dataset demo --log_step 1e9)
 
 echo "== 1/3  Searching for a recurrent cell"

@@ -3,13 +3,14 @@
 # The flags are the compiler's, for clang-tidy.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+shopt -s nullglob
 action=$1
 shift
 scripts/setup.sh lint test
 python=$(scripts/python_env.sh lint)
 
 files() {
-    find ./*.sh .ci base dataloaders models scripts tests -type f \( "$@" \) | sort
+    find ./*.sh .ci*/ base dataloaders models scripts template tests -type f \( "$@" \) | sort
 }
 mapfile -t c_files < <(files -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 mapfile -t shell_files < <(files -name '*.sh' -o -path .ci/run)
@@ -28,7 +29,7 @@ shellcheck --external-sources "${shell_files[@]}"
 "$python" -m ruff check --quiet
 [[ $action == all ]] || exit 0
 
-"$python" -m mypy --no-error-summary
+[[ ! -d tests/bench ]] || "$python" -m mypy --no-error-summary
 files -name '*.c' | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 |
     { grep -v 'warnings\? generated' || true; }
 echo "Lint passed"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing: scripts/setup.sh [build] [test] [lint] [python]
+# Installs the system packages that are missing: scripts/setup.sh [build] [test] [lint] [fuzz] [python]
 # On Debian and Ubuntu it uses apt, with sudo if needed. Elsewhere it lists what to install.
 set -euo pipefail
 
@@ -25,11 +25,14 @@ test   zip              has zip
 test   procps           has pgrep
 lint   clang-tidy       has clang-tidy
 lint   shellcheck       has shellcheck
+fuzz   clang            has clang
+fuzz   libclang-rt-dev  has_fuzzer
 python python3-venv     python_has ensurepip
 "
 
 has() { command -v "$1"; }
 compiles() { echo "#include <$1>" | ${CC:-cc} -E -; }
+has_fuzzer() { compgen -G "$(clang --print-resource-dir)/lib/*/libclang_rt.fuzzer*"; }
 python_has() { python3 -c "import $1"; }
 
 groups=" build $* "

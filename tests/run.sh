@@ -2,6 +2,7 @@
 # tests/run.sh BUILD [TEXT]: runs the test files whose paths contain TEXT, and sums them up.
 # Files under tests/data need real data, and run only when asked for.
 set -uo pipefail
+shopt -s nullglob
 cd "$(dirname "$0")/.." || exit
 BUILD=$(readlink -f "$1")
 export BUILD
@@ -11,7 +12,7 @@ trap 'rm -f "$log"' EXIT
 
 count() { grep -c "^\[ *$1 *\] " "$log"; }
 
-for file in tests/unit/test_*.c tests/*/test_*.sh; do
+for file in tests/unit/test_*.c tests/*/test_*.sh {models,dataloaders}/*/tests/test*.sh; do
     [[ $file == *"${2-}"* && ($file != tests/data/* || ${2-} == tests/data*) ]] || continue
     start=$SECONDS
     if [[ $file == *.c ]]; then "$BUILD/tests/$(basename "$file" .c)"; else bash "$file"; fi >"$log" 2>&1 </dev/null

@@ -12,7 +12,8 @@ static const struct {
 } commands[] = {
     {"train", nn_train_command, "[OPTION...]",
      "one run, in the foreground; the same --job-dir again resumes it"},
-    {"check", nn_check_command, "[OPTION...]", "try a model on its data: shapes, gradients, memory and time"},
+    {"check", nn_check_command, "[OPTION...]",
+     "try a model on its data: shapes, gradients, memory and time"},
     {"eval", nn_eval_command, "DIR [OPTION...]", "score a job directory or an export"},
     {"predict", nn_predict_command, "DIR [--text T | FILE...]",
      "predictions from a job directory or an export"},

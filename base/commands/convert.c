@@ -18,7 +18,8 @@ static const Option options[] = {
     {0},
 };
 
-static void append_values(Buffer *features, const char *name, DataType type, const void *values, int64_t count)
+static void append_values(Buffer *features, const char *name, DataType type, const void *values,
+                          int64_t count)
 {
     if (type == NN_I32)
         nn_append_int_feature(features, name, values, count);
@@ -39,7 +40,8 @@ static bool fits_png(const float *values, int64_t count, uint8_t *pixels)
 
 static void append_image(Buffer *features, Shape shape, const float *values, bool as_png)
 {
-    Image image = {shape.dim[0], shape.dim[1], shape.dim[2], nn_alloc((size_t)nn_shape_count(shape), 1)};
+    Image image = {shape.dim[0], shape.dim[1], shape.dim[2],
+                   nn_alloc((size_t)nn_shape_count(shape), 1)};
     Buffer png = {0};
     if (as_png && fits_png(values, nn_shape_count(shape), image.pixels)) {
         nn_append_png(&png, image);
@@ -64,9 +66,11 @@ typedef struct {
 
 static int64_t read_window(const Writer *w, Split split, int64_t record)
 {
-    int64_t first = record * w->window, count = NN_MIN(w->window, w->experiment->data.count[split] - first);
+    int64_t first = record * w->window,
+            count = NN_MIN(w->window, w->experiment->data.count[split] - first);
     for (int64_t i = 0; nn_ok() && i < count; i++)
-        nn_read_example(&w->experiment->dataset, split, first + i, &(Rng){.key = (uint64_t)(first + i)},
+        nn_read_example(&w->experiment->dataset, split, first + i,
+                        &(Rng){.key = (uint64_t)(first + i)},
                         (Example){w->input + i * w->inputs, w->target + i * w->targets});
     return count;
 }
@@ -75,7 +79,8 @@ static int64_t read_window(const Writer *w, Split split, int64_t record)
 static bool all_fit_png(const Writer *w)
 {
     const DataSpec *data = &w->experiment->data;
-    bool fit = nn_is_kind(data, NN_IMAGE_DATA) && (data->input.dim[2] == 1 || data->input.dim[2] == 3);
+    bool fit =
+        nn_is_kind(data, NN_IMAGE_DATA) && (data->input.dim[2] == 1 || data->input.dim[2] == 3);
     uint8_t *pixels = nn_alloc((size_t)w->inputs, 1);
     for (Split split = 0; split < NN_SPLIT_COUNT; split++)
         for (int64_t i = 0; fit && i < data->count[split]; i++)
@@ -99,7 +104,8 @@ static void append_record(Buffer *out, const Writer *w, Split split, int64_t rec
     nn_append_example(out, &features);
 }
 
-static void write_shard(Convert *c, const Writer *w, const char *path, Split split, int64_t first, int64_t end)
+static void write_shard(Convert *c, const Writer *w, const char *path, Split split, int64_t first,
+                        int64_t end)
 {
     AtomicFile file;
     if (!nn_begin_file(&file, path))
@@ -127,7 +133,8 @@ static void write_class_names(Convert *c, const char *path)
     for (int64_t i = 0; i < names->count; i++) {
         size_t start = text.size;
         nn_appendf(&text, "%s\n", names->items[i]);
-        for (char *end = text.data + text.size - 1, *at = text.data + start; (at = strpbrk(at, "\r\n")) < end;)
+        for (char *end = text.data + text.size - 1, *at = text.data + start;
+             (at = strpbrk(at, "\r\n")) < end;)
             *at = ' ';
     }
     if (nn_ok() && names->count && nn_write_text(path, text.data))
@@ -143,11 +150,16 @@ static void convert(Convert *c, const char *folder)
     w.input = nn_alloc((size_t)(w.window * w.inputs), NN_ELEMENT_SIZE);
     w.target = nn_alloc((size_t)(w.window * w.targets), NN_ELEMENT_SIZE);
     w.as_png = all_fit_png(&w);
-    for (Split split = 0; split < NN_SPLIT_COUNT && nn_ok() && nn_make_directories(folder); split++) {
-        int64_t records = nn_divide_up(e->data.count[split], w.window), shards = NN_MIN(c->shards, records);
+    for (Split split = 0; split < NN_SPLIT_COUNT && nn_ok() && nn_make_directories(folder);
+         split++) {
+        int64_t records = nn_divide_up(e->data.count[split], w.window),
+                shards = NN_MIN(c->shards, records);
         for (int64_t i = 0; nn_ok() && i < shards; i++) {
             Path part = shards > 1 ? nn_path("-%05ld-of-%05ld", (long)i, (long)shards) : (Path){""};
-            write_shard(c, &w, nn_path("%s/%s%s.tfrecord%s", folder, nn_split_name(split), part.text, c->gzip ? ".gz" : "").text,
+            write_shard(c, &w,
+                        nn_path("%s/%s%s.tfrecord%s", folder, nn_split_name(split), part.text,
+                                c->gzip ? ".gz" : "")
+                            .text,
                         split, records * i / shards, records * (i + 1) / shards);
         }
         if (nn_ok() && records)
@@ -172,8 +184,10 @@ int nn_convert_command(Invocation *call)
 {
     Convert c = {0};
     Config own;
-    if (nn_take_flags(call, &own, options, &c) && nn_expect_words(call, 1, 1) && is_free(call->words.items[0]) &&
-        nn_configure(&c.experiment, call->registry, &call->flags, NN_FOR_CONVERTING) && nn_open_loader(&c.experiment))
+    if (nn_take_flags(call, &own, options, &c) && nn_expect_words(call, 1, 1) &&
+        is_free(call->words.items[0]) &&
+        nn_configure(&c.experiment, call->registry, &call->flags, NN_FOR_CONVERTING) &&
+        nn_open_loader(&c.experiment))
         convert(&c, call->words.items[0]);
     if (call->wants_help)
         puts("\nOther options are those of `trellis train`, such as --dataset or --label_key.");

@@ -22,19 +22,23 @@ typedef struct {
 static const Option options[] = {
     NN_TEXT(Predict, text, NULL, "the input, instead of files: words, or a table's row"),
     NN_TEXT(Predict, output, NULL, "a file to write, instead of standard output"),
-    NN_LIST(Predict, columns, NULL, "names for the CSV's first columns, such as ImageId,Label; the rest are left out"),
+    NN_LIST(Predict, columns, NULL,
+            "names for the CSV's first columns, such as ImageId,Label; the rest are left out"),
     NN_BOOL(Predict, json, false, "write a line of JSON for each input, not CSV"),
     NN_BOOL(Predict, plain, false, "write only the continuation or the class"),
-    NN_INT(Predict, top, 5, "likeliest classes or next words to list in JSON", .min = 1, .max = 1000),
+    NN_INT(Predict, top, 5, "likeliest classes or next words to list in JSON", .min = 1,
+           .max = 1000),
     NN_INT(Predict, words, 20, "length of a language model's continuation", .max = 100000),
-    NN_FLOAT(Predict, temperature, 0.8, "randomness of the continuation; 0 takes the likeliest word"),
+    NN_FLOAT(Predict, temperature, 0.8,
+             "randomness of the continuation; 0 takes the likeliest word"),
     {0},
 };
 
 static void add_cell(TextList *names, TextList *cells, const char *name, const cJSON *value)
 {
     nn_list_add(names, name);
-    NN_PUSH(*cells, cJSON_IsString(value) ? nn_copy_text(value->valuestring) : nn_format("%.7g", cJSON_GetNumberValue(value)));
+    NN_PUSH(*cells, cJSON_IsString(value) ? nn_copy_text(value->valuestring)
+                                          : nn_format("%.7g", cJSON_GetNumberValue(value)));
 }
 
 static void append_row(Buffer *out, const TextList *cells, int64_t count)
@@ -50,13 +54,17 @@ static void append_csv(const Predict *p, Buffer *out, const char *id, const cJSO
     TextList names = {0}, cells = {0};
     nn_list_add(&names, "id");
     nn_list_add(&cells, id);
-    const cJSON *classes = nn_json_get(answer, "classes"), *values = nn_json_get(answer, "prediction");
+    const cJSON *classes = nn_json_get(answer, "classes"),
+                *values = nn_json_get(answer, "prediction");
     if (classes) {
         add_cell(&names, &cells, "prediction", nn_json_get(answer, "class"));
         add_cell(&names, &cells, "probability", nn_json_get(classes->child, "probability"));
     }
     for (const cJSON *value = values ? values->child : NULL; value; value = value->next)
-        add_cell(&names, &cells, values->child->next ? nn_path("prediction%ld", (long)names.count - 1).text : "prediction", value);
+        add_cell(&names, &cells,
+                 values->child->next ? nn_path("prediction%ld", (long)names.count - 1).text
+                                     : "prediction",
+                 value);
     const TextList *header = p->columns.count ? &p->columns : &names;
     if (header->count > names.count)
         nn_bad_input("--columns: there are only %s", nn_some_names(&names).text);
@@ -75,9 +83,11 @@ static void write_answer(Predict *p, const char *key, const char *name, cJSON *a
     const char *brief = nn_json_text(answer, "continuation", nn_json_text(answer, "class", NULL));
     Buffer line = {0};
     if (p->plain && brief) {
-        nn_appendf(&line, "%s%s%s\n", is_text && continues ? name : "", is_text && continues ? " " : "", brief);
+        nn_appendf(&line, "%s%s%s\n", is_text && continues ? name : "",
+                   is_text && continues ? " " : "", brief);
     } else if (p->plain) {
-        for (const cJSON *value = nn_json_get(answer, "prediction")->child; value; value = value->next)
+        for (const cJSON *value = nn_json_get(answer, "prediction")->child; value;
+             value = value->next)
             nn_appendf(&line, "%.7g%c", value->valuedouble, value->next ? ' ' : '\n');
     } else if (p->json || is_text || continues) {
         cJSON_AddStringToObject(answer, key, name);
@@ -87,21 +97,26 @@ static void write_answer(Predict *p, const char *key, const char *name, cJSON *a
         append_csv(p, &line, name, answer);
     }
     if (fputs(nn_buffer_text(&line), p->out) < 0)
-        nn_fail("cannot write %s: %s", p->output ? p->output : "to standard output", strerror(errno));
+        nn_fail("cannot write %s: %s", p->output ? p->output : "to standard output",
+                strerror(errno));
     p->rows++;
     nn_buffer_free(&line);
 }
 
 static Request new_request(const Predict *p)
 {
-    return (Request){.top = p->top, .words = p->words, .temperature = p->temperature,
+    return (Request){.top = p->top,
+                     .words = p->words,
+                     .temperature = p->temperature,
                      .seed = (uint64_t)p->experiment.options.seed};
 }
 
-static bool predict_bytes(Predict *p, const char *key, const char *name, const char *bytes, size_t size)
+static bool predict_bytes(Predict *p, const char *key, const char *name, const char *bytes,
+                          size_t size)
 {
     Request request = new_request(p);
-    if (nn_parse_request(&p->experiment, bytes, size, &request) && nn_predict(&p->experiment, &(Request *){&request}, 1))
+    if (nn_parse_request(&p->experiment, bytes, size, &request) &&
+        nn_predict(&p->experiment, &(Request *){&request}, 1))
         write_answer(p, key, name, request.answer);
     nn_free_request(&request);
     return nn_ok();
@@ -109,13 +124,15 @@ static bool predict_bytes(Predict *p, const char *key, const char *name, const c
 
 static void predict_batch(Predict *p, const Dataset *data, int64_t first, int count)
 {
-    Request *requests = nn_alloc((size_t)count, sizeof *requests), **pointers = nn_alloc((size_t)count, sizeof *pointers);
+    Request *requests = nn_alloc((size_t)count, sizeof *requests),
+            **pointers = nn_alloc((size_t)count, sizeof *pointers);
     size_t size = (size_t)nn_shape_count(data->spec->input) * NN_ELEMENT_SIZE;
     void *target = nn_alloc((size_t)nn_shape_count(data->spec->target), NN_ELEMENT_SIZE);
     for (int i = 0; i < count && nn_ok(); i++) {
         *(pointers[i] = &requests[i]) = new_request(p);
         requests[i].input = (Buffer){nn_alloc(size, 1), size, size};
-        nn_read_example(data, NN_TEST_SPLIT, first + i, &(Rng){0}, (Example){requests[i].input.data, target});
+        nn_read_example(data, NN_TEST_SPLIT, first + i, &(Rng){0},
+                        (Example){requests[i].input.data, target});
     }
     if (nn_ok())
         nn_predict(&p->experiment, pointers, count);
@@ -135,7 +152,8 @@ static void predict_batch(Predict *p, const Dataset *data, int64_t first, int co
     free(pointers);
 }
 
-static void predict_records(Predict *p, const Settings *flags, const NamedLoader *named, const DataSource *source)
+static void predict_records(Predict *p, const Settings *flags, const NamedLoader *named,
+                            const DataSource *source)
 {
     const Experiment *e = &p->experiment;
     const BaseDataLoader *loader = named->loader;
@@ -150,7 +168,8 @@ static void predict_records(Predict *p, const Settings *flags, const NamedLoader
     if (nn_apply_known_settings(&config, flags) && loader->open(state, source, &spec)) {
         int64_t count = spec.count[NN_TEST_SPLIT], size = e->options.eval_batch_size;
         for (int64_t first = 0; nn_ok() && first < count; first += size)
-            predict_batch(p, &(Dataset){loader, state, .spec = &spec}, first, (int)NN_MIN(size, count - first));
+            predict_batch(p, &(Dataset){loader, state, .spec = &spec}, first,
+                          (int)NN_MIN(size, count - first));
     }
     if (loader->info.destroy)
         loader->info.destroy(state);
@@ -165,8 +184,11 @@ static const NamedLoader *reader_of(const Experiment *e, const DataSource *sourc
     const NamedLoader *reader = NULL;
     int surest = 0;
     for (const NamedLoader *item = e->registry->loaders; item->name; item++) {
-        bool fits = item == e->loader || (e->loader->loader->parse == nn_parse_input && item->loader->parse == nn_parse_input);
-        int sureness = fits && item->loader->reads_unlabelled && item->loader->recognize ? item->loader->recognize(source) : 0;
+        bool fits = item == e->loader || (e->loader->loader->parse == nn_parse_input &&
+                                          item->loader->parse == nn_parse_input);
+        int sureness = fits && item->loader->reads_unlabelled && item->loader->recognize
+                           ? item->loader->recognize(source)
+                           : 0;
         if (sureness > surest) {
             surest = sureness;
             reader = item;
@@ -178,12 +200,14 @@ static const NamedLoader *reader_of(const Experiment *e, const DataSource *sourc
 static void predict_file(Predict *p, const Settings *flags, char *path)
 {
     const Experiment *e = &p->experiment;
-    DataSource source = {path, .files[NN_TEST_SPLIT] = {&path, 1, 1}, .wanted = e->model->takes, .unlabelled = true};
+    DataSource source = {path, .files[NN_TEST_SPLIT] = {&path, 1, 1}, .wanted = e->model->takes,
+                         .unlabelled = true};
     const NamedLoader *reader = reader_of(e, &source);
     Buffer content = {0};
     if (reader)
         predict_records(p, flags, reader, &source);
-    else if (nn_read_file(path, &content) && !predict_bytes(p, "file", path, content.data, content.size))
+    else if (nn_read_file(path, &content) &&
+             !predict_bytes(p, "file", path, content.data, content.size))
         nn_fail_in("%s", path);
     nn_buffer_free(&content);
 }
@@ -217,7 +241,8 @@ int nn_predict_command(Invocation *call)
     Predict p = {0};
     Config own;
     if (nn_take_flags(call, &own, options, &p) && nn_expect_words(call, p.text ? 1 : 2, INT_MAX) &&
-        spares_inputs(&p, &call->words) && nn_configure_saved(&p.experiment, call, NN_FOR_PREDICTING) &&
+        spares_inputs(&p, &call->words) &&
+        nn_configure_saved(&p.experiment, call, NN_FOR_PREDICTING) &&
         nn_build_model(&p.experiment) && nn_can_predict(&p.experiment))
         predict_all(&p, call);
     nn_close_experiment(&p.experiment);

@@ -35,7 +35,8 @@ bool nn_convert_text(Buffer *text, const char *encoding, const char *name)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
-        return nn_bad_input("%s: this system cannot read %s; save the file as UTF-8", name, encoding);
+        return nn_bad_input("%s: this system cannot read %s; save the file as UTF-8", name,
+                            encoding);
     size_t capacity = 3 * text->size + 1, room = capacity - 1, left = text->size;
     char *converted = nn_alloc(capacity, 1), *to = converted, *from = text->data;
     bool whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1;

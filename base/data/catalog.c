@@ -16,10 +16,12 @@ static bool index_file(Catalog *catalog, Split split, const char *path, Indexer 
     if (!nn_map_file(path, file))
         return false;
     if (!file->size)
-        return nn_bad_input("%s has no first record: %s", file->path, file->damage ? file->damage : "the file is empty");
+        return nn_bad_input("%s has no first record: %s", file->path,
+                            file->damage ? file->damage : "the file is empty");
     index(catalog, split, file);
     if (file->damage && nn_ok())
-        return nn_bad_input("%s: after record %ld, %s", file->path, (long)(catalog->records[split].count - before), file->damage);
+        return nn_bad_input("%s: after record %ld, %s", file->path,
+                            (long)(catalog->records[split].count - before), file->damage);
     if (file->damage) {
         Path found = nn_path("%.3000s", nn_error_message());
         nn_clear_error();
@@ -59,7 +61,8 @@ Path nn_record_place(const Catalog *catalog, const Record *record)
     const char *path = catalog->files.items[record->file].path;
     if (!record->number)
         return nn_path("%s", path);
-    return nn_path(catalog->counts_lines ? "%.4000s:%ld" : "%.4000s: record %ld", path, (long)record->number);
+    return nn_path(catalog->counts_lines ? "%.4000s:%ld" : "%.4000s: record %ld", path,
+                   (long)record->number);
 }
 
 bool nn_fail_at(const Catalog *catalog, const Record *record)
@@ -82,7 +85,8 @@ const Record *nn_first_record(const Catalog *catalog)
     for (int split = 0; split < NN_SPLIT_COUNT; split++)
         if (catalog->records[split].count)
             return catalog->records[split].items;
-    nn_bad_input("%s has no examples", catalog->files.count ? catalog->files.items[0].path : "the data");
+    nn_bad_input("%s has no examples",
+                 catalog->files.count ? catalog->files.items[0].path : "the data");
     return NULL;
 }
 

@@ -31,17 +31,18 @@ typedef struct {
     Names label_names;
 } Catalog;
 
-#define NN_CLASS_OPTIONS \
-    NN_INT(Catalog, num_classes, 0, "labels are from 0 to below this; 0 goes by the training data", \
-           .max = NN_MOST_CLASSES)
-#define NN_IMAGE_OPTIONS \
+#define NN_CLASS_OPTIONS                                                                           \
+    NN_INT(Catalog, num_classes, 0,                                                                \
+           "labels are from 0 to below this; 0 goes by the training data", .max = NN_MOST_CLASSES)
+#define NN_IMAGE_OPTIONS                                                                           \
     NN_TEXT(Catalog, image_shape, NULL, "such as 64, 48x64 or 48x64x3; by default the images' own")
-#define NN_TABLE_OPTIONS \
-    NN_TEXT(Catalog, label_key, NULL, "the column or feature to predict, guessed if there is one candidate"), \
-    NN_CHOICE(Catalog, task, "auto", "auto|classify/classification|regress/regression", \
-              "whether labels are classes or amounts; auto goes by their values"), \
-    NN_LIST(Catalog, ignore_columns, NULL, "columns or features to leave out"), \
-    NN_LIST(Catalog, categorical_columns, NULL, "those whose numbers are categories")
+#define NN_TABLE_OPTIONS                                                                           \
+    NN_TEXT(Catalog, label_key, NULL,                                                              \
+            "the column or feature to predict, guessed if there is one candidate"),                \
+        NN_CHOICE(Catalog, task, "auto", "auto|classify/classification|regress/regression",        \
+                  "whether labels are classes or amounts; auto goes by their values"),             \
+        NN_LIST(Catalog, ignore_columns, NULL, "columns or features to leave out"),                \
+        NN_LIST(Catalog, categorical_columns, NULL, "those whose numbers are categories")
 
 /* Lists the records of the catalog's newest file. */
 typedef bool Indexer(void *self, Split split, MappedFile *file);
@@ -83,4 +84,5 @@ bool nn_is_ignored(const Catalog *catalog, const char *column);
 /* The standard `parse` slot. It takes a PNG or JPEG image or, if the spec has columns, a line of
  * CSV with those in order or under a header. `trellis predict` gives a model whose loader has it
  * the files of any other that does. */
-bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input);
+bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                    Buffer *input);

@@ -11,7 +11,8 @@ Datum nn_datum_of(Field field, Dialect dialect)
     static const char *const missing[] = {"NA", "N/A", "#N/A", "<NA>", "NaN", "null", "?"};
     Datum datum = {nn_csv_number(field, dialect), field.text, field.size};
     for (int i = 0; isnan(datum.number) && i < NN_COUNT(missing); i++)
-        if (strlen(missing[i]) == field.size && strncasecmp(missing[i], field.text, field.size) == 0)
+        if (strlen(missing[i]) == field.size &&
+            strncasecmp(missing[i], field.text, field.size) == 0)
             return NN_MISSING;
     return datum;
 }
@@ -56,7 +57,8 @@ static bool encode(const Column *column, Datum datum, float *input)
     }
     Field name = nn_datum_name(datum, room);
     return nn_bad_input("%s: expected a number%s, got \"%.*s\"", column->name,
-                        isnan(datum.number) ? "" : " of a usual size", (int)NN_MIN(name.size, 60), name.text);
+                        isnan(datum.number) ? "" : " of a usual size", (int)NN_MIN(name.size, 60),
+                        name.text);
 }
 
 bool nn_encode_row(const Columns *columns, const Datum *row, float *input)
@@ -93,7 +95,8 @@ bool nn_names_a_label(const char *name)
     const char *word = name + strlen(name);
     while (word > name && isalpha((unsigned char)word[-1]))
         word--;
-    return nn_find_choice("label/labels/target/class", word) >= 0 || nn_find_choice("y/outcome/species", name) >= 0;
+    return nn_find_choice("label/labels/target/class", word) >= 0 ||
+           nn_find_choice("y/outcome/species", name) >= 0;
 }
 
 Path nn_some_names(const TextList *names)

@@ -15,7 +15,8 @@ bool nn_read_example(const Dataset *dataset, Split split, int64_t index, Rng *rn
 {
     if (dataset->held_out && split != NN_TEST_SPLIT) {
         int64_t all = dataset->held_out + dataset->spec->count[NN_TRAIN_SPLIT];
-        index = nn_shuffled_index(dataset->key, index + (split == NN_TRAIN_SPLIT ? dataset->held_out : 0), all);
+        index = nn_shuffled_index(dataset->key,
+                                  index + (split == NN_TRAIN_SPLIT ? dataset->held_out : 0), all);
         split = NN_TRAIN_SPLIT;
     }
     return dataset->loader->read(dataset->state, split, index, rng, example) ||
@@ -26,13 +27,15 @@ bool nn_read_example(const Dataset *dataset, Split split, int64_t index, Rng *rn
 static void slide(float *values, int64_t count, int64_t distance)
 {
     int64_t gap = NN_MIN(llabs(distance), count);
-    memmove(values + (distance > 0 ? gap : 0), values + (distance > 0 ? 0 : gap), sizeof *values * (size_t)(count - gap));
+    memmove(values + (distance > 0 ? gap : 0), values + (distance > 0 ? 0 : gap),
+            sizeof *values * (size_t)(count - gap));
     memset(values + (distance > 0 ? 0 : count - gap), 0, sizeof *values * (size_t)gap);
 }
 
 static void mirror(float *row, int64_t width, int64_t channels)
 {
-    for (float *left = row, *right = row + (width - 1) * channels; left < right; left += channels, right -= channels) {
+    for (float *left = row, *right = row + (width - 1) * channels; left < right;
+         left += channels, right -= channels) {
         for (int64_t i = 0; i < channels; i++) {
             float kept = left[i];
             left[i] = right[i];

@@ -41,7 +41,8 @@ static Field label_text(const Catalog *catalog, const Record *record, char room[
     return (Field){name, strlen(name)};
 }
 
-NN_PRINTF(3) static bool reject_label(const Catalog *catalog, const Record *record, const char *format, ...)
+NN_PRINTF(3)
+static bool reject_label(const Catalog *catalog, const Record *record, const char *format, ...)
 {
     char room[32], cause[1024];
     va_list args;
@@ -98,7 +99,8 @@ static bool name_classes(const Catalog *catalog, Tally *t, DataSpec *spec)
         nn_add_name(&spec->class_names, seen->items[i], strlen(seen->items[i]));
         for (int64_t j = 0; seen->count < 1000 && j < i; j++)
             if (strcasecmp(seen->items[i], seen->items[j]) == 0)
-                nn_warn("the labels \"%.60s\" and \"%.60s\" are two classes", seen->items[j], seen->items[i]);
+                nn_warn("the labels \"%.60s\" and \"%.60s\" are two classes", seen->items[j],
+                        seen->items[i]);
     }
     return true;
 }
@@ -109,12 +111,13 @@ static bool number_classes(const Catalog *catalog, const Tally *t, DataSpec *spe
     double classes = catalog->num_classes ? catalog->num_classes : fmax(t->largest->label + 1, 1);
     long seen = (long)t->seen.list.count;
     if (!catalog->num_classes && classes > fmin(2.0 * (double)seen + 10, NN_MOST_CLASSES))
-        return reject_label(catalog, t->largest,
-                            "would make %.0f classes, and only %ld occur; if that is right, set num_classes (up to %d)",
-                            classes, seen, NN_MOST_CLASSES);
+        return reject_label(
+            catalog, t->largest,
+            "would make %.0f classes, and only %ld occur; if that is right, set num_classes (up to %d)",
+            classes, seen, NN_MOST_CLASSES);
     if (!catalog->num_classes && classes > (double)seen + 1) /* one spare: many count from 1 */
-        nn_warn("only %ld of %.0f classes occur in training; the largest label is at %s", seen, classes,
-                nn_record_place(catalog, t->largest).text);
+        nn_warn("only %ld of %.0f classes occur in training; the largest label is at %s", seen,
+                classes, nn_record_place(catalog, t->largest).text);
     for (int id = 0; id < (int)classes; id++) {
         Path name = nn_path("%d", id);
         nn_add_name(&spec->class_names, name.text, strlen(name.text));
@@ -134,23 +137,30 @@ static bool scale_amounts(const Catalog *catalog, const Tally *t, DataSpec *spec
     spec->label.deviation = variance > 0 ? sqrt(variance) : 1;
     if (!isfinite(variance))
         return reject_label(catalog, t->largest, "or another is too large");
-    nn_info("The labels are amounts, with mean %.4g and deviation %.4g. The loss is the squared error in deviations%s",
-            mean, spec->label.deviation, catalog->task || t->first_fraction ? "" : "; for classes, set task to classify");
+    nn_info(
+        "The labels are amounts, with mean %.4g and deviation %.4g. The loss is the squared error in deviations%s",
+        mean, spec->label.deviation,
+        catalog->task || t->first_fraction ? "" : "; for classes, set task to classify");
     return true;
 }
 
 static bool learn_labels(const Catalog *catalog, Tally *t, DataSpec *spec, bool are_ids)
 {
     if (!t->count)
-        return nn_bad_input("%s: there is no training data beside it", catalog->files.items[0].path);
+        return nn_bad_input("%s: there is no training data beside it",
+                            catalog->files.items[0].path);
     bool is_stray = t->texts && 2 * t->texts < t->count && t->texts <= NN_MAX(t->count / 20, 1);
-    if (t->texts && (catalog->task == NN_REGRESS || catalog->num_classes || (is_stray && !catalog->task)))
+    if (t->texts &&
+        (catalog->task == NN_REGRESS || catalog->num_classes || (is_stray && !catalog->task)))
         return reject_label(catalog, t->first_text, "is not a number%s",
-                            catalog->task || catalog->num_classes ? "" : ", as the others are; if it is a class, set task to classify");
+                            catalog->task || catalog->num_classes
+                                ? ""
+                                : ", as the others are; if it is a class, set task to classify");
     if (t->texts)
         return name_classes(catalog, t, spec);
     bool are_many = t->seen.list.count > MOST_NUMBERED_CLASSES;
-    bool are_amounts = !catalog->num_classes && ((t->first_fraction && (are_many || !are_ids)) || (!are_ids && are_many));
+    bool are_amounts = !catalog->num_classes &&
+                       ((t->first_fraction && (are_many || !are_ids)) || (!are_ids && are_many));
     if (catalog->task == NN_REGRESS || (!catalog->task && are_amounts))
         return scale_amounts(catalog, t, spec);
     if (!catalog->num_classes && (!are_ids || (catalog->task && t->first_fraction)))
@@ -159,7 +169,8 @@ static bool learn_labels(const Catalog *catalog, Tally *t, DataSpec *spec, bool 
 }
 
 /* A number is a class's name or, where the classes have real names, its place among them. */
-static bool settle_class(const Catalog *catalog, Record *record, const DataSpec *spec, bool by_place)
+static bool settle_class(const Catalog *catalog, Record *record, const DataSpec *spec,
+                         bool by_place)
 {
     char room[32];
     Field name = label_text(catalog, record, room);
@@ -168,14 +179,16 @@ static bool settle_class(const Catalog *catalog, Record *record, const DataSpec 
         id = record->label;
     if (id < 0 || id >= spec->classes)
         return reject_label(catalog, record, "is none of the %d classes%s%.800s", spec->classes,
-                            spec->class_names.list.count ? ": " : "", nn_some_names(&spec->class_names.list).text);
+                            spec->class_names.list.count ? ": " : "",
+                            nn_some_names(&spec->class_names.list).text);
     record->label = id;
     return true;
 }
 
 static bool settle_amount(const Catalog *catalog, Record *record, const Column *scale)
 {
-    double target = scale->deviation > 0 ? (record->label - scale->mean) / scale->deviation : record->label;
+    double target =
+        scale->deviation > 0 ? (record->label - scale->mean) / scale->deviation : record->label;
     if (!(fabs(target) < 1e30))
         return reject_label(catalog, record, "is not a number of a usual size");
     record->label = target;

@@ -11,7 +11,8 @@ void nn_note_image(Gallery *gallery, Shape shape)
 {
     if (!gallery->first.rank)
         gallery->first = shape;
-    gallery->sizes_differ |= shape.dim[0] != gallery->first.dim[0] || shape.dim[1] != gallery->first.dim[1];
+    gallery->sizes_differ |=
+        shape.dim[0] != gallery->first.dim[0] || shape.dim[1] != gallery->first.dim[1];
     gallery->has_colour |= shape.dim[2] >= 3;
 }
 
@@ -67,7 +68,8 @@ static Range usual_range(Range seen)
     static const Range usual[] = {{0, 1}, {-0.5F, 0.5F}, {-1, 1}, {0, 255}};
     for (int i = 0; i < NN_COUNT(usual); i++) {
         float slack = (usual[i].high - usual[i].low) / 100;
-        if (seen.low >= usual[i].low - slack && seen.high <= usual[i].high + slack && (usual[i].high < 2 || seen.high > 100))
+        if (seen.low >= usual[i].low - slack && seen.high <= usual[i].high + slack &&
+            (usual[i].high < 2 || seen.high > 100))
             return usual[i];
     }
     return (Range){seen.low, seen.high > seen.low ? seen.high : seen.low + fabsf(seen.low) + 1};
@@ -77,8 +79,10 @@ static bool choose_shape(const Gallery *gallery, const char *image_shape, Shape 
 {
     *shape = image_shape ? parse_shape(image_shape) : gallery->first;
     if (!shape->rank)
-        return nn_bad_input("image_shape: expected a size such as 64, 48x64 or 48x64x3, got \"%s\"", image_shape);
-    if (!image_shape && (gallery->sizes_differ || NN_MAX(shape->dim[0], shape->dim[1]) > LARGEST_KEPT)) {
+        return nn_bad_input("image_shape: expected a size such as 64, 48x64 or 48x64x3, got \"%s\"",
+                            image_shape);
+    if (!image_shape &&
+        (gallery->sizes_differ || NN_MAX(shape->dim[0], shape->dim[1]) > LARGEST_KEPT)) {
         shape->dim[0] = shape->dim[1] = USUAL_SIDE;
         nn_info("The images %s, so they are scaled and cropped to %d by %d; image_shape chooses",
                 gallery->sizes_differ ? "differ in size" : "are large", USUAL_SIDE, USUAL_SIDE);
@@ -87,13 +91,15 @@ static bool choose_shape(const Gallery *gallery, const char *image_shape, Shape 
     if (!image_shape || !shape->dim[2])
         shape->dim[2] = own > MOST_CHANNELS ? own : gallery->has_colour ? 3 : 1;
     return nn_shape_count(*shape) <= NN_LARGEST_EXAMPLE ||
-           nn_bad_input("image_shape: %s has over %d values", nn_shape_text(*shape).text, NN_LARGEST_EXAMPLE);
+           nn_bad_input("image_shape: %s has over %d values", nn_shape_text(*shape).text,
+                        NN_LARGEST_EXAMPLE);
 }
 
 bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec *spec)
 {
     if (spec->saved && !nn_is_kind(spec, NN_IMAGE_DATA))
-        return nn_bad_input("these are images, but the model was trained on %s", nn_describe_data(spec).text);
+        return nn_bad_input("these are images, but the model was trained on %s",
+                            nn_describe_data(spec).text);
     if (!spec->saved && !choose_shape(gallery, image_shape, &spec->input))
         return false;
     int own = gallery->first.dim[2], wanted = spec->input.dim[2];
@@ -101,7 +107,8 @@ bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec 
         return nn_bad_input("the images have %d channels, which cannot become %d", own, wanted);
     if (gallery->has_values && !(spec->pixel_values.high > spec->pixel_values.low)) {
         spec->pixel_values = usual_range(gallery->values);
-        nn_info("Pixel values from %g to %g become 0 to 1", spec->pixel_values.low, spec->pixel_values.high);
+        nn_info("Pixel values from %g to %g become 0 to 1", spec->pixel_values.low,
+                spec->pixel_values.high);
     }
     return true;
 }
@@ -128,7 +135,8 @@ static float channel_at(const Pixels *p, int64_t pixel, int channel, int channel
         return own % 2 ? 1 : value_at(p, first + own - 1);
     if (own < 3)
         return value_at(p, first);
-    return 0.299F * value_at(p, first) + 0.587F * value_at(p, first + 1) + 0.114F * value_at(p, first + 2);
+    return 0.299F * value_at(p, first) + 0.587F * value_at(p, first + 1) +
+           0.114F * value_at(p, first + 2);
 }
 
 /* The source pixels that make one of the result's along an axis, under a triangle that is wide
@@ -146,7 +154,8 @@ static float weight_at(Footprint f, int at)
 static Footprint footprint(int index, int count, int source_count, double scale)
 {
     Footprint f = {.center = (float)(source_count / 2.0 + (index + 0.5 - count / 2.0) * scale),
-                   .reach = (float)fmax(scale, 1), .total = 1};
+                   .reach = (float)fmax(scale, 1),
+                   .total = 1};
     f.first = NN_MAX((int)floorf(f.center - f.reach), 0);
     f.end = NN_MIN((int)ceilf(f.center + f.reach), source_count);
     float total = 0;
@@ -216,7 +225,8 @@ bool nn_store_encoded_image(const DataSpec *spec, const void *bytes, size_t size
     Image image;
     if (!nn_decode_image(bytes, size, &image))
         return false;
-    nn_store_byte_image(spec, image.pixels, NN_SHAPE(image.height, image.width, image.channels), input);
+    nn_store_byte_image(spec, image.pixels, NN_SHAPE(image.height, image.width, image.channels),
+                        input);
     free(image.pixels);
     return true;
 }
@@ -224,7 +234,8 @@ bool nn_store_encoded_image(const DataSpec *spec, const void *bytes, size_t size
 bool nn_parse_picture(const DataSpec *spec, const char *bytes, size_t size, Buffer *input)
 {
     if (!nn_is_kind(spec, NN_IMAGE_DATA))
-        return nn_bad_input("the model was trained on %s, not on images", nn_describe_data(spec).text);
+        return nn_bad_input("the model was trained on %s, not on images",
+                            nn_describe_data(spec).text);
     size_t count = (size_t)nn_shape_count(spec->input);
     float *values = nn_alloc(count, sizeof *values);
     if (nn_store_encoded_image(spec, bytes, size, values))

@@ -67,11 +67,17 @@ static void *work(void *prefetcher)
     return NULL;
 }
 
-Prefetcher *nn_start_prefetch(FillPiece *fill, const void *context, int pieces, int threads, int64_t end)
+Prefetcher *nn_start_prefetch(FillPiece *fill, const void *context, int pieces, int threads,
+                              int64_t end)
 {
     Prefetcher *p = nn_alloc(1, sizeof *p);
-    *p = (Prefetcher){fill, context, pieces, end, .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .work = PTHREAD_COND_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
+    *p = (Prefetcher){fill,
+                      context,
+                      pieces,
+                      end,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .work = PTHREAD_COND_INITIALIZER,
+                      .progress = PTHREAD_COND_INITIALIZER};
     /* Signals are the main thread's business. */
     sigset_t all, before;
     sigfillset(&all);

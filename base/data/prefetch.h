@@ -13,7 +13,8 @@ typedef struct Prefetcher Prefetcher;
 typedef void FillPiece(const void *context, int64_t position, int piece);
 
 /* Nothing from `end` on is read ahead. With no threads, the caller does all the work. */
-Prefetcher *nn_start_prefetch(FillPiece *fill, const void *context, int pieces, int threads, int64_t end);
+Prefetcher *nn_start_prefetch(FillPiece *fill, const void *context, int pieces, int threads,
+                              int64_t end);
 /* Helps until that batch is whole, and raises its first error. Its room is the caller's until the
  * next call. */
 bool nn_await_batch(Prefetcher *prefetcher, int64_t position);

@@ -21,13 +21,15 @@ static const char *first_named(const DataSource *source)
 
 bool nn_is_built_in(const DataSource *source, const char *name)
 {
-    return !source->files[NN_TRAIN_SPLIT].count && !source->unlabelled && nn_same_name(source->dataset, name);
+    return !source->files[NN_TRAIN_SPLIT].count && !source->unlabelled &&
+           nn_same_name(source->dataset, name);
 }
 
 bool nn_refuse_files_beside(const DataSource *source)
 {
     return (!source->files[NN_VALID_SPLIT].count && !source->files[NN_TEST_SPLIT].count) ||
-           nn_bad_input("eval_files and test_files do not go with built-in data; give dataset or train_files too");
+           nn_bad_input(
+               "eval_files and test_files do not go with built-in data; give dataset or train_files too");
 }
 
 Path nn_source_name(const DataSource *source)
@@ -41,9 +43,11 @@ int nn_split_in_name(const char *name)
     for (const char *end; *name; name = end + (end == name)) {
         for (end = name; isalpha((unsigned char)*end);)
             end++;
-        int named = nn_starts_with(name, "t10k") ? NN_TEST_SPLIT
-                    : nn_find_choice("train/training|valid/validation/val/dev/eval|test/testing",
-                                     nn_path("%.*s", (int)(end - name), name).text);
+        int named =
+            nn_starts_with(name, "t10k")
+                ? NN_TEST_SPLIT
+                : nn_find_choice("train/training|valid/validation/val/dev/eval|test/testing",
+                                 nn_path("%.*s", (int)(end - name), name).text);
         split = named < 0 ? split : named;
     }
     return split;
@@ -86,7 +90,8 @@ bool nn_source_has(const DataSource *source, FileTest *test)
 /* Unpacking a download often leaves the original beside it. */
 static bool has_unpacked_twin(const char *path)
 {
-    return nn_ends_with(path, ".gz") && nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
+    return nn_ends_with(path, ".gz") &&
+           nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
 }
 
 /* With a `split` of -1, by name. */
@@ -97,7 +102,9 @@ static void add_folder(const char *folder, FileTest *test, int split, SplitFiles
         const char *path = paths.items[i], *inside = path + strlen(folder) + 1;
         if (nn_is_directory(path) || has_unpacked_twin(path) || !test(path))
             continue;
-        int own = split >= 0 ? split : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
+        int own = split >= 0
+                      ? split
+                      : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
         nn_list_add(own < 0 ? &unmarked : &files->of[own], path);
     }
     bool is_marked = files->of[NN_TRAIN_SPLIT].count;
@@ -128,7 +135,8 @@ bool nn_gather_files(const DataSource *source, FileTest *test, SplitFiles *files
     }
     if (!first_named(source))
         return nn_bad_input("dataset: %s does not exist", source->dataset);
-    return count || nn_bad_input("%s has no files that this loader reads", nn_source_name(source).text);
+    return count ||
+           nn_bad_input("%s has no files that this loader reads", nn_source_name(source).text);
 }
 
 void nn_free_split_files(SplitFiles *files)

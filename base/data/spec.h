@@ -29,7 +29,8 @@ typedef struct {
     bool sequence;
     int64_t count[NN_SPLIT_COUNT];
 
-    /* Optional: how the files' values became inputs and targets. It is exported with the weights. */
+    /* Optional: how the files' values became inputs and targets. It is exported with the weights.
+     */
     Columns columns;
     Column label;       /* its name, and the scale of a target that is a float */
     Range pixel_values; /* what became 0 and 1, if the pixels were not bytes */

@@ -32,10 +32,6 @@ static bool reject_short_data(const StreamSource *source)
     const char *name = nn_split_name(source->split);
     if (!count)
         return nn_bad_input("the data has no %s split", name);
-    if (!source->spec->sequence)
-        return nn_bad_input("the %s split has %" PRId64 " examples, too few for a batch of %d; "
-                            "--train_batch_size %" PRId64 " or less would fit",
-                            name, count, source->batch_size, count);
     int64_t window = NN_MIN(source->window, count);
     return nn_bad_input(
         "the %s text has %" PRId64 " tokens, too short for a batch of %d lanes by %d "
@@ -53,7 +49,7 @@ bool nn_open_stream(Stream *stream, StreamSource source, const Network *network)
     const DataSpec *spec = source.spec;
     if (!spec->sequence)
         source.window = 1;
-    if (!source.training && !spec->sequence && example_count(&source))
+    if (!spec->sequence && example_count(&source))
         source.batch_size = (int)NN_MIN(source.batch_size, example_count(&source));
     *stream = (Stream){source, .lanes = {.network = network, .count = source.batch_size}};
     if (row_count(&source) < (source.training ? source.window : 1))
@@ -90,7 +86,8 @@ static Example read_example(const Stream *stream, uint64_t key, int64_t index, i
     const StreamSource *source = &stream->source;
     Example example = room_at(stream, place);
     Rng rng = {.key = nn_mix(key, (uint64_t)index)};
-    if (nn_ok() && nn_read_example(source->dataset, source->split, index, &rng, example) && source->training)
+    if (nn_ok() && nn_read_example(source->dataset, source->split, index, &rng, example) &&
+        source->training)
         nn_augment(source->dataset, &rng, example.input);
     return example;
 }
@@ -161,10 +158,12 @@ static void fill_piece(const void *context, int64_t position, int piece)
     const Stream *stream = context;
     const StreamSource *source = &stream->source;
     int64_t count = example_count(source), first = first_example(stream, position);
-    int64_t end = NN_MIN(NN_MIN((int64_t)(piece + 1) * PIECE_SIZE, source->batch_size), count - first);
+    int64_t end =
+        NN_MIN(NN_MIN((int64_t)(piece + 1) * PIECE_SIZE, source->batch_size), count - first);
     uint64_t key = sweep_key(stream, position);
     for (int64_t i = (int64_t)piece * PIECE_SIZE; i < end; i++)
-        read_example(stream, key, source->training ? nn_shuffled_index(key, first + i, count) : first + i,
+        read_example(stream, key,
+                     source->training ? nn_shuffled_index(key, first + i, count) : first + i,
                      first_place(stream, position) + i);
 }
 
@@ -172,12 +171,14 @@ static Batch examples_at(Stream *stream, int64_t position)
 {
     const StreamSource *source = &stream->source;
     if (!stream->prefetcher)
-        stream->prefetcher = nn_start_prefetch(fill_piece, stream, (int)nn_divide_up(source->batch_size, PIECE_SIZE),
-                                               source->threads, source->training ? INT64_MAX : nn_sweep_length(stream));
+        stream->prefetcher = nn_start_prefetch(
+            fill_piece, stream, (int)nn_divide_up(source->batch_size, PIECE_SIZE), source->threads,
+            source->training ? INT64_MAX : nn_sweep_length(stream));
     stream->waited -= nn_seconds();
     nn_await_batch(stream->prefetcher, position);
     stream->waited += nn_seconds();
-    int size = (int)NN_MIN(source->batch_size, example_count(source) - first_example(stream, position));
+    int size =
+        (int)NN_MIN(source->batch_size, example_count(source) - first_example(stream, position));
     return finish_batch(stream, room_at(stream, first_place(stream, position)), 0, size, size);
 }
 

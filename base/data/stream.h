@@ -26,6 +26,6 @@ typedef struct Stream {
     double waited; /* seconds spent in getting examples */
 } Stream;
 
-/* Refuses data too short for one batch, saying what would fit. */
+/* Fewer examples than a batch make one batch. Text that short is refused, saying what would fit. */
 bool nn_open_stream(Stream *stream, StreamSource source, const Network *network);
 void nn_close_stream(Stream *stream);

@@ -85,15 +85,18 @@ static bool decide(const Catalog *catalog, Survey *s, Column *column)
         column->mean = s->mean;
         column->deviation = s->squares > 0 ? sqrt(s->squares / (double)s->numbers) : 1;
         if (!isfinite(s->squares))
-            return nn_bad_input("%s: %s has numbers that are infinite or too large", catalog->files.items[0].path, column->name);
+            return nn_bad_input("%s: %s has numbers that are infinite or too large",
+                                catalog->files.items[0].path, column->name);
     } else if (!declared && s->numbers > s->texts && s->texts <= NN_MAX(present / 10, 3)) {
-        nn_bad_input("%s: expected a number like the others, got \"%s\"; or list the column in categorical_columns or ignore_columns",
-                     column->name, s->example);
+        nn_bad_input(
+            "%s: expected a number like the others, got \"%s\"; or list the column in categorical_columns or ignore_columns",
+            column->name, s->example);
         return nn_fail_at(catalog, s->first_text);
     } else if (s->is_binary || (are_keys && present >= FEWEST_KEYS)) {
         column->unused = true;
         nn_warn("leaving out the column %s: it is %s", column->name,
-                s->is_binary ? "neither numbers nor text" : "not numbers, and has too many different values to be categories");
+                s->is_binary ? "neither numbers nor text"
+                             : "not numbers, and has too many different values to be categories");
     } else {
         qsort(seen->items, (size_t)seen->count, sizeof *seen->items, compare_texts);
         for (int64_t i = 0; i < seen->count; i++)
@@ -110,7 +113,8 @@ static void announce(const Columns *columns, const Survey *surveys)
         if (column->unused && *column->name && !column->element)
             nn_list_add(&unused, column->name);
         if (column->categories.list.count)
-            NN_PUSH(categories, nn_format("%s (%ld)", column->name, (long)column->categories.list.count));
+            NN_PUSH(categories,
+                    nn_format("%s (%ld)", column->name, (long)column->categories.list.count));
         if (!column->unused && surveys[i].missing)
             NN_PUSH(gaps, nn_format("%s (%ld)", column->name, (long)surveys[i].missing));
     }
@@ -119,7 +123,8 @@ static void announce(const Columns *columns, const Survey *surveys)
     if (unused.count)
         nn_info("Columns left out: %s", nn_some_names(&unused).text);
     if (gaps.count)
-        nn_info("Missing values, taken as the mean or as no category: %s", nn_some_names(&gaps).text);
+        nn_info("Missing values, taken as the mean or as no category: %s",
+                nn_some_names(&gaps).text);
     nn_list_free(&categories);
     nn_list_free(&unused);
     nn_list_free(&gaps);
@@ -133,7 +138,8 @@ static bool check_listed(const Catalog *catalog, const char *option, const TextL
         for (int64_t j = 0; !found && j < columns->count; j++)
             found = strcasecmp(columns->items[j].name, names->items[i]) == 0;
         if (!found)
-            return nn_bad_input("%s: %s has no input named \"%s\"", option, catalog->files.items[0].path, names->items[i]);
+            return nn_bad_input("%s: %s has no input named \"%s\"", option,
+                                catalog->files.items[0].path, names->items[i]);
     }
     return true;
 }
@@ -145,7 +151,8 @@ static bool learn_columns(const Catalog *catalog, RowReader *read, Columns *colu
         return false;
     for (int64_t i = 0; i < columns->count; i++)
         columns->items[i].unused |= nn_is_ignored(catalog, columns->items[i].name);
-    Surveying surveying = {nn_alloc((size_t)columns->count, sizeof(Survey)), .count = columns->count};
+    Surveying surveying = {nn_alloc((size_t)columns->count, sizeof(Survey)),
+                           .count = columns->count};
     for (int64_t i = 0; nn_ok() && i < catalog->records[NN_TRAIN_SPLIT].count; i++) {
         surveying.record = &catalog->records[NN_TRAIN_SPLIT].items[i];
         if (!read(catalog, surveying.record, survey_row, &surveying))
@@ -192,26 +199,31 @@ static bool encode_row(void *context, const Datum *row)
 
 bool nn_store_row(const Catalog *catalog, RowReader *read, const Record *record, float *input)
 {
-    return read(catalog, record, encode_row, &(Encoding){&catalog->spec->columns, input}) || nn_fail_at(catalog, record);
+    return read(catalog, record, encode_row, &(Encoding){&catalog->spec->columns, input}) ||
+           nn_fail_at(catalog, record);
 }
 
 static int64_t place_in_header(const CsvRow *header, const Column *column)
 {
     for (int64_t i = 0; i < header->fields.count; i++) {
         Field name = header->fields.items[i];
-        if (name.size == strlen(column->name) && strncasecmp(name.text, column->name, name.size) == 0)
+        if (name.size == strlen(column->name) &&
+            strncasecmp(name.text, column->name, name.size) == 0)
             return i + column->element;
     }
     return -1;
 }
 
 /* Without a header, the row has every column or only those in use. */
-static bool fill_row(const Columns *columns, const CsvRow *header, const CsvRow *values, Dialect dialect, Datum *row)
+static bool fill_row(const Columns *columns, const CsvRow *header, const CsvRow *values,
+                     Dialect dialect, Datum *row)
 {
     TextList used = {0};
     for (int64_t i = 0; i < columns->count; i++) {
         const Column *column = &columns->items[i];
-        int64_t place = header ? place_in_header(header, column) : values->fields.count == columns->count ? i : used.count;
+        int64_t place = header                                   ? place_in_header(header, column)
+                        : values->fields.count == columns->count ? i
+                                                                 : used.count;
         bool is_there = place >= 0 && place < values->fields.count;
         row[i] = is_there ? nn_datum_of(values->fields.items[place], dialect) : NN_MISSING;
         if (header && !is_there && !column->unused)
@@ -220,12 +232,14 @@ static bool fill_row(const Columns *columns, const CsvRow *header, const CsvRow 
             nn_list_add(&used, column->name);
     }
     if (!header && values->fields.count != columns->count && values->fields.count != used.count)
-        nn_bad_input("expected %ld values (%s), got %ld", (long)used.count, nn_some_names(&used).text, (long)values->fields.count);
+        nn_bad_input("expected %ld values (%s), got %ld", (long)used.count,
+                     nn_some_names(&used).text, (long)values->fields.count);
     nn_list_free(&used);
     return nn_ok();
 }
 
-bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, size_t size, Buffer *input)
+bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                    Buffer *input)
 {
     (void)self;
     if (!spec->columns.count)
@@ -240,7 +254,9 @@ bool nn_parse_input(const void *self, const DataSpec *spec, const char *bytes, s
     Datum *row = nn_alloc((size_t)spec->columns.count, sizeof *row);
     size_t width = (size_t)nn_encoded_width(&spec->columns);
     float *values = nn_alloc(width, sizeof *values);
-    if (nn_ok() && fill_row(&spec->columns, has_header ? &first : NULL, has_header ? &second : &first, reader.dialect, row) &&
+    if (nn_ok() &&
+        fill_row(&spec->columns, has_header ? &first : NULL, has_header ? &second : &first,
+                 reader.dialect, row) &&
         nn_encode_row(&spec->columns, row, values))
         nn_append(input, values, width * sizeof *values);
     free(row);

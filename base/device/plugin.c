@@ -19,7 +19,10 @@ static Path plugin_path(void)
     Path program = {""};
     if (chosen || readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
         return nn_path("%s", chosen ? chosen : NN_CUDA_PLUGIN);
-    return nn_path("%s/" NN_CUDA_PLUGIN, nn_parent_path(program.text).text);
+    Path folder = nn_parent_path(program.text);
+    Path installed = nn_path("%s/../lib/trellis/" NN_CUDA_PLUGIN, folder.text);
+    Path beside = nn_path("%s/" NN_CUDA_PLUGIN, folder.text);
+    return !nn_exists(beside.text) && nn_exists(installed.text) ? installed : beside;
 }
 
 Device *nn_open_cuda(CudaOptions options)

@@ -79,8 +79,7 @@ static Path validation_fingerprint(const Experiment *e)
                        nn_alloc(target_size, 1)};
     uint64_t key = (uint64_t)count;
     for (int64_t i = 0; count && i < SAMPLES; i++) {
-        nn_read_example(&e->dataset, NN_VALID_SPLIT, count * i / SAMPLES, &(Rng){0},
-                                example);
+        nn_read_example(&e->dataset, NN_VALID_SPLIT, count * i / SAMPLES, &(Rng){0}, example);
         key = nn_mix_bytes(key, example.target, target_size);
     }
     free(example.input);

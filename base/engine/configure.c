@@ -40,7 +40,8 @@ static bool read_sources(Sources *sources, const Settings *flags, Purpose purpos
         return nn_bad_input("--config: expected one file");
     if (named)
         return nn_read_yaml_settings(named->values.items[0], &sources->file);
-    bool wanted = purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP || purpose == NN_FOR_CONVERTING;
+    bool wanted =
+        purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP || purpose == NN_FOR_CONVERTING;
     sources->takes_default_files = wanted;
     return !wanted || !nn_exists(NN_DEFAULT_CONFIG) ||
            nn_read_yaml_settings(NN_DEFAULT_CONFIG, &sources->file);
@@ -167,8 +168,9 @@ static bool apply_all(Experiment *e, Sources *sources)
     drop_other_loaders_options(e, &sources->preset);
     drop_other_loaders_options(e, &e->resumed_options);
     /* Users edit a job's own file, so its mistakes count. Another model's options do not. */
-    bool is_own = sources->preset.count || nn_same_name(nn_setting_text(&e->resumed_options, "model", ""),
-                               e->options.model ? e->options.model : "");
+    bool is_own =
+        sources->preset.count || nn_same_name(nn_setting_text(&e->resumed_options, "model", ""),
+                                              e->options.model ? e->options.model : "");
     return (is_own ? nn_apply_settings : nn_apply_known_settings)(&e->config,
                                                                   sources->layers[STORED]) &&
            nn_apply_settings(&e->config, sources->layers[FILE_LAYER]) &&
@@ -191,7 +193,10 @@ static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
     follow_moved_data(e, sources);
     /* Converting takes any data, unless the flags name the model that it is for. */
     bool is_for_model = purpose != NN_FOR_CONVERTING || nn_find_setting(&sources->flags, "model");
-    if (e->loader || nn_locate_data(e, is_for_model ? e->model->takes : NN_ANY_DATA)) /* a prediction takes the one that was saved */
+    if (e->loader ||
+        nn_locate_data(e, is_for_model
+                              ? e->model->takes
+                              : NN_ANY_DATA)) /* a prediction takes the one that was saved */
         return bind(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
     /* A mistyped option may be why the data is not found, so it is reported first. */
     char *problem = nn_copy_text(nn_error_message());
@@ -245,7 +250,8 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     if (!named)
         return false;
     Path preset = nn_path("models/%s/" NN_DEFAULT_CONFIG, named->name);
-    if (sources->takes_default_files && sources->layers[STORED] == &sources->none && nn_exists(preset.text)) {
+    if (sources->takes_default_files && sources->layers[STORED] == &sources->none &&
+        nn_exists(preset.text)) {
         sources->layers[STORED] = &sources->preset;
         nn_read_yaml_settings(preset.text, &sources->preset);
     }

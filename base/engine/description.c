@@ -17,9 +17,11 @@ static bool read_signature(const cJSON *manifest, const char *key, DataType *typ
     *shape = NN_SCALAR;
     bool valid = cJSON_IsArray(dims);
     int64_t size;
-    for (const cJSON *dim = valid ? dims->child : NULL; dim && (valid = nn_json_count(dim, INT_MAX, &size)); dim = dim->next)
+    for (const cJSON *dim = valid ? dims->child : NULL;
+         dim && (valid = nn_json_count(dim, INT_MAX, &size)); dim = dim->next)
         *shape = nn_with_last_dim(*shape, (int)size);
-    return (valid && nn_shape_count(*shape) >= 1 && nn_shape_count(*shape) <= INT_MAX) || nn_bad_input("the %s shape is invalid", key);
+    return (valid && nn_shape_count(*shape) >= 1 && nn_shape_count(*shape) <= INT_MAX) ||
+           nn_bad_input("the %s shape is invalid", key);
 }
 
 static cJSON *column_json(const Column *column)
@@ -33,7 +35,8 @@ static cJSON *column_json(const Column *column)
         cJSON_AddTrueToObject(json, "unused");
     } else if (categories->count) {
         cJSON_AddItemToObject(json, "categories",
-                              cJSON_CreateStringArray((const char *const *)categories->items, (int)categories->count));
+                              cJSON_CreateStringArray((const char *const *)categories->items,
+                                                      (int)categories->count));
     } else if (column->deviation > 0) {
         cJSON_AddNumberToObject(json, "mean", column->mean);
         cJSON_AddNumberToObject(json, "deviation", column->deviation);
@@ -51,7 +54,8 @@ static Column read_column(const cJSON *json)
         column.deviation = nn_json_number(json, "deviation");
     }
     const cJSON *categories = nn_json_get(json, "categories");
-    for (const cJSON *item = categories ? categories->child : NULL; item && item->valuestring; item = item->next)
+    for (const cJSON *item = categories ? categories->child : NULL; item && item->valuestring;
+         item = item->next)
         nn_add_name(&column.categories, item->valuestring, strlen(item->valuestring));
     return column;
 }
@@ -80,17 +84,20 @@ bool nn_read_spec(const cJSON *manifest, DataSpec *data)
     data->saved = true;
     data->classes = (int)NN_MIN(nn_json_whole(manifest, "classes"), INT_MAX);
     data->sequence = cJSON_IsTrue(nn_json_get(manifest, "sequence"));
-    const cJSON *steps = nn_json_get(manifest, "preprocessing"), *columns = nn_json_get(steps, "columns");
+    const cJSON *steps = nn_json_get(manifest, "preprocessing"),
+                *columns = nn_json_get(steps, "columns");
     if (nn_json_get(steps, "label")) {
         data->label = read_column(nn_json_get(steps, "label"));
         nn_free_names(&data->label.categories);
     }
     if (nn_json_number(steps, "pixel_high") > nn_json_number(steps, "pixel_low"))
-        data->pixel_values = (Range){(float)nn_json_number(steps, "pixel_low"), (float)nn_json_number(steps, "pixel_high")};
+        data->pixel_values = (Range){(float)nn_json_number(steps, "pixel_low"),
+                                     (float)nn_json_number(steps, "pixel_high")};
     for (const cJSON *item = columns ? columns->child : NULL; item; item = item->next)
         NN_PUSH(data->columns, read_column(item));
     return read_signature(manifest, "input", &data->input_type, &data->input) &&
            read_signature(manifest, "target", &data->target_type, &data->target) &&
-           (!data->columns.count || nn_encoded_width(&data->columns) == nn_shape_count(data->input) ||
+           (!data->columns.count ||
+            nn_encoded_width(&data->columns) == nn_shape_count(data->input) ||
             nn_bad_input("the columns do not make the input's shape"));
 }

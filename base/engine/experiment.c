@@ -28,11 +28,14 @@ bool nn_open_loader(Experiment *e)
 static bool check_kind(const Experiment *e)
 {
     static const char *const kinds[] = {"", "text", "images", "a table or images"};
-    const char *other = e->data.sequence ? "text" : nn_is_kind(&e->data, NN_IMAGE_DATA) ? "images" : "tables";
+    const char *other = e->data.sequence                      ? "text"
+                        : nn_is_kind(&e->data, NN_IMAGE_DATA) ? "images"
+                                                              : "tables";
     return nn_is_kind(&e->data, e->model->takes) ||
-           nn_bad_input("dataset: the %s model needs %s, but the %s loader reads %s as %s; choose a model for %s with --model, or another --dataloader",
-                        e->options.model, kinds[e->model->takes], e->loader->name, nn_source_name(&e->source).text,
-                        nn_describe_data(&e->data).text, other);
+           nn_bad_input(
+               "dataset: the %s model needs %s, but the %s loader reads %s as %s; choose a model for %s with --model, or another --dataloader",
+               e->options.model, kinds[e->model->takes], e->loader->name,
+               nn_source_name(&e->source).text, nn_describe_data(&e->data).text, other);
 }
 
 bool nn_open_data(Experiment *e)
@@ -42,7 +45,8 @@ bool nn_open_data(Experiment *e)
     if (!nn_open_loader(e) || !check_kind(e))
         return false;
     if ((o->random_crop || o->random_flip) && !nn_is_kind(data, NN_IMAGE_DATA))
-        return nn_bad_input("random_crop and random_flip are for images, but the data is %s", nn_describe_data(data).text);
+        return nn_bad_input("random_crop and random_flip are for images, but the data is %s",
+                            nn_describe_data(data).text);
     e->dataset.augmentation = (Augmentation){o->random_crop, o->random_flip};
     if (data->sequence)
         return true;
@@ -53,8 +57,9 @@ bool nn_open_data(Experiment *e)
         nn_warn("every example has the same class");
     if (!count[NN_VALID_SPLIT] && count[NN_TRAIN_SPLIT] > 1 && o->validation_split > 0) {
         nn_hold_out(&e->dataset, data, o->validation_split, (uint64_t)o->seed);
-        nn_info("There is no validation set, so %ld training examples are held out as one, chosen by seed %ld",
-                (long)count[NN_VALID_SPLIT], (long)o->seed);
+        nn_info(
+            "There is no validation set: holding out %ld of the training examples, chosen by seed %ld",
+            (long)count[NN_VALID_SPLIT], (long)o->seed);
     }
     return true;
 }
@@ -87,7 +92,8 @@ bool nn_build_model_on(Experiment *e, Device *device)
     }
     e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
     if (nn_status() == NN_FAILED && !e->data.classes)
-        nn_fail_in("the labels are amounts, so data->classes is 0 (for classes, set task to classify)");
+        nn_fail_in(
+            "the labels are amounts, so data->classes is 0 (for classes, set task to classify)");
     return nn_ok() && nn_allocate_weights(&e->network) &&
            (!e->loads_weights || nn_load_saved_weights(e));
 }

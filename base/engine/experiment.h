@@ -27,7 +27,7 @@ typedef struct {
     Path saved_directory;
     Settings saved_options;
     const NamedLoader *saved_loader; /* NULL if this program lacks it */
-    bool loads_weights; /* not once the run has a checkpoint of its own */
+    bool loads_weights;              /* not once the run has a checkpoint of its own */
 
     DataSource source;
     Path dataset_path;

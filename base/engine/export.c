@@ -75,7 +75,7 @@ static bool same_folder(const char *directory, const char *other)
     bool same = true;
     for (int64_t i = 0; same && i < names.count; i++)
         same = same_content(nn_path("%s/%s", directory, names.items[i]).text,
-                         nn_path("%s/%s", other, names.items[i]).text);
+                            nn_path("%s/%s", other, names.items[i]).text);
     nn_list_free(&names);
     return same;
 }

@@ -45,7 +45,8 @@ static void take_prediction(const DataSpec *data, Text *text, int64_t step, cons
 }
 
 /* Runs the steps from `first` to `end`, and takes the predictions from `wanted` on. */
-static void run_steps(const Experiment *e, Lanes *lanes, Text *texts, int64_t first, int64_t wanted, int64_t end)
+static void run_steps(const Experiment *e, Lanes *lanes, Text *texts, int64_t first, int64_t wanted,
+                      int64_t end)
 {
     int steps = (int)(end - first), count = lanes->count;
     int32_t *ids = nn_alloc((size_t)steps * (size_t)count, sizeof *ids);
@@ -55,7 +56,9 @@ static void run_steps(const Experiment *e, Lanes *lanes, Text *texts, int64_t fi
     float *p = nn_resize(NULL, (size_t)(rows * classes), sizeof *p);
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Tensor all = nn_run_prediction(e, lanes, nn_ids(NN_SHAPE(steps, count), ids));
-    nn_read(nn_rows(nn_reshape(all, NN_SHAPE(steps, -1)), (int)(wanted - first), (int)(end - wanted)), p);
+    nn_read(
+        nn_rows(nn_reshape(all, NN_SHAPE(steps, -1)), (int)(wanted - first), (int)(end - wanted)),
+        p);
     nn_end_pass(pass);
     for (int64_t row = 0; nn_ok() && row < rows; row++)
         take_prediction(&e->data, &texts[row % count], wanted + row / count, p + row * classes);
@@ -100,11 +103,13 @@ static int compare_lengths(const void *a, const void *b)
 static cJSON *describe(const DataSpec *data, const Text *text)
 {
     cJSON *answer = cJSON_CreateObject();
-    cJSON_AddItemToObject(answer, "perplexity", nn_json_float(exp(text->loss / (double)(text->given - 1))));
+    cJSON_AddItemToObject(answer, "perplexity",
+                          nn_json_float(exp(text->loss / (double)(text->given - 1))));
     cJSON_AddItemToObject(answer, "next_words", text->next_words);
     Buffer words = {0};
     for (int64_t i = text->given; i < text->ids.count; i++)
-        nn_appendf(&words, "%s%s", words.size ? " " : "", nn_class_name(data, text->ids.items[i]).text);
+        nn_appendf(&words, "%s%s", words.size ? " " : "",
+                   nn_class_name(data, text->ids.items[i]).text);
     cJSON_AddStringToObject(answer, "continuation", nn_buffer_text(&words));
     nn_buffer_free(&words);
     return answer;
@@ -117,7 +122,8 @@ bool nn_continue_texts(const Experiment *e, Request *const *requests, int count)
         Request *request = requests[i];
         int64_t given = (int64_t)(request->input.size / sizeof(int32_t));
         texts[i] = (Text){request, .given = given, .steps = given + NN_MAX(request->words - 1, 0),
-                          .rng.key = nn_mix_text(request->seed, "continuation"), .next_words = cJSON_CreateArray()};
+                          .rng.key = nn_mix_text(request->seed, "continuation"),
+                          .next_words = cJSON_CreateArray()};
         for (int64_t j = 0; j < given; j++) {
             int32_t id = ((const int32_t *)request->input.data)[j];
             if (id < 0 || id >= e->data.classes)

@@ -52,7 +52,8 @@ bool nn_locate_data(Experiment *e, DataKind wanted)
 {
     const RunOptions *options = &e->options;
     DataSource *source = &e->source;
-    *source = (DataSource){options->dataset, find_dataset(e), .seed = (uint64_t)options->seed, .wanted = wanted};
+    *source = (DataSource){options->dataset, find_dataset(e), .seed = (uint64_t)options->seed,
+                           .wanted = wanted};
     if (!expand(&options->train_files, "train_files", &source->files[NN_TRAIN_SPLIT]) ||
         !expand(&options->eval_files, "eval_files", &source->files[NN_VALID_SPLIT]) ||
         !expand(&options->test_files, "test_files", &source->files[NN_TEST_SPLIT]))

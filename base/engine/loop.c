@@ -271,7 +271,8 @@ static void announce(const Run *run, Outcome outcome)
     Buffer metrics = {0};
     for (int i = 0; i < outcome.metrics->count; i++) {
         const Metric *metric = &outcome.metrics->items[i];
-        if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_") || strcmp(metric->name, "valid_accuracy") == 0)
+        if (strcmp(metric->name, run->plan.metric) == 0 || strstr(metric->name, "test_") ||
+            strcmp(metric->name, "valid_accuracy") == 0)
             nn_appendf(&metrics, "  %s %.5g", metric->name, metric->sum / metric->count);
     }
     if (run->stepping_seconds > 0)

@@ -7,8 +7,10 @@
 bool nn_can_predict(const Experiment *e)
 {
     if (e->network.why_no_predictions)
-        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text, e->network.why_no_predictions);
-    return !e->data.sequence || nn_is_kind(&e->data, NN_TEXT_DATA) || nn_bad_input("only sequences of ids can be continued");
+        return nn_bad_input("%s: %s", nn_short_path(e->options.load_path).text,
+                            e->network.why_no_predictions);
+    return !e->data.sequence || nn_is_kind(&e->data, NN_TEXT_DATA) ||
+           nn_bad_input("only sequences of ids can be continued");
 }
 
 static size_t example_size(const DataSpec *data)
@@ -21,12 +23,13 @@ bool nn_parse_request(const Experiment *e, const char *bytes, size_t size, Reque
     const DataSpec *data = &e->data;
     const Buffer *input = &request->input;
     if (!e->loader->loader->parse)
-        return nn_bad_input("the %s loader has no `parse`, so it cannot read new input", e->loader->name);
+        return nn_bad_input("the %s loader has no `parse`, so it cannot read new input",
+                            e->loader->name);
     if (!e->loader->loader->parse(e->loader_state, data, bytes, size, &request->input))
         return nn_bad_input("the %s loader cannot read this input", e->loader->name);
     if (data->sequence ? input->size < example_size(data) : input->size != example_size(data))
-        return nn_bad_input("expected an input of shape %s, got %zu values", nn_shape_text(data->input).text,
-                            input->size / NN_ELEMENT_SIZE);
+        return nn_bad_input("expected an input of shape %s, got %zu values",
+                            nn_shape_text(data->input).text, input->size / NN_ELEMENT_SIZE);
     return true;
 }
 
@@ -69,13 +72,16 @@ void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const 
 
 Tensor nn_run_prediction(const Experiment *e, Lanes *lanes, Tensor input)
 {
-    Batch batch = nn_make_batch(lanes, input, NN_NONE, e->data.sequence ? nn_count(input) : nn_dim(input, 0));
+    Batch batch =
+        nn_make_batch(lanes, input, NN_NONE, e->data.sequence ? nn_count(input) : nn_dim(input, 0));
     Tensor prediction = nn_ok() ? e->model->forward(e->model_state, &batch).prediction : NN_NONE;
     if (nn_is_none(prediction))
         nn_fail("without targets, the model's forward must return a prediction");
-    else if (e->data.sequence ? nn_count(prediction) != batch.examples * e->data.classes : nn_count(prediction) % batch.examples)
+    else if (e->data.sequence ? nn_count(prediction) != batch.examples * e->data.classes
+                              : nn_count(prediction) % batch.examples)
         nn_fail("without targets, the model's forward must return %s of %s, got %s",
-                e->data.sequence ? "a probability for each word at each step" : "a prediction for each example",
+                e->data.sequence ? "a probability for each word at each step"
+                                 : "a prediction for each example",
                 nn_describe(input).text, nn_describe(prediction).text);
     return prediction;
 }
@@ -93,7 +99,9 @@ static cJSON *describe(const DataSpec *data, const float *p, int64_t count, int 
     bool is_scaled = !data->classes && data->label.deviation > 0;
     cJSON *values = cJSON_AddArrayToObject(answer, "prediction");
     for (int64_t i = 0; i < count; i++)
-        cJSON_AddItemToArray(values, nn_json_float(is_scaled ? p[i] * data->label.deviation + data->label.mean : p[i]));
+        cJSON_AddItemToArray(
+            values,
+            nn_json_float(is_scaled ? p[i] * data->label.deviation + data->label.mean : p[i]));
     return answer;
 }
 
@@ -107,7 +115,8 @@ static bool predict_examples(const Experiment *e, Request *const *requests, int 
     const void *values = joined.data;
     Lanes lanes = {.network = &e->network, .count = count};
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    Tensor prediction = nn_run_prediction(e, &lanes, data->input_type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values));
+    Tensor prediction = nn_run_prediction(
+        e, &lanes, data->input_type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values));
     int64_t each = nn_count(prediction) / count;
     float *p = nn_alloc((size_t)nn_count(prediction), sizeof *p);
     nn_read(prediction, p);
@@ -122,5 +131,6 @@ static bool predict_examples(const Experiment *e, Request *const *requests, int 
 
 bool nn_predict(const Experiment *e, Request *const *requests, int count)
 {
-    return count < 1 || (e->data.sequence ? nn_continue_texts : predict_examples)(e, requests, count);
+    return count < 1 ||
+           (e->data.sequence ? nn_continue_texts : predict_examples)(e, requests, count);
 }

@@ -14,7 +14,8 @@ typedef struct {
 
 bool nn_can_predict(const Experiment *experiment);
 /* Has the loader turn a text or a file's bytes into `input`. Safe on any thread. */
-bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t size, Request *request);
+bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t size,
+                      Request *request);
 /* Answers them together; no answer depends on the others. For a sequence: "perplexity",
  * "next_words" and "continuation". For a classifier: "class" and "classes". Otherwise
  * "prediction". */
@@ -28,4 +29,5 @@ bool nn_continue_texts(const Experiment *experiment, Request *const *requests, i
 Tensor nn_run_prediction(const Experiment *experiment, Lanes *lanes, Tensor input);
 Path nn_class_name(const DataSpec *data, int id);
 /* Appends the `count` likeliest as {key: name, "probability": p}. Ties go by id. */
-void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p, int count);
+void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p,
+                      int count);

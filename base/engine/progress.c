@@ -8,7 +8,8 @@
 #include "base/engine/job.h"
 
 static const double SUMMARY_INTERVAL = 2, BAR_INTERVAL = 0.1;
-static const double STARVED_AFTER = 2, STARVED_SHARE = 0.2; /* seconds of steps, and the share of them */
+static const double STARVED_AFTER = 2,
+                    STARVED_SHARE = 0.2; /* seconds of steps, and the share of them */
 
 static double steps_per_second(const Run *run)
 {
@@ -93,12 +94,14 @@ double nn_waiting_share(const Run *run)
 
 static void warn_if_starved(Run *run)
 {
-    if (run->warned_of_waiting || run->stepping_seconds < STARVED_AFTER || nn_waiting_share(run) < STARVED_SHARE)
+    if (run->warned_of_waiting || run->stepping_seconds < STARVED_AFTER ||
+        nn_waiting_share(run) < STARVED_SHARE)
         return;
     run->warned_of_waiting = true;
-    nn_warn("%.0f%% of the training time goes on waiting for data; raise data_threads if cores are free, "
-            "move the data to a local disk, or store it at its final size with `trellis convert`",
-            100 * nn_waiting_share(run));
+    nn_warn(
+        "%.0f%% of the training time goes on waiting for data; raise data_threads if cores are free, "
+        "move the data to a local disk, or store it at its final size with `trellis convert`",
+        100 * nn_waiting_share(run));
 }
 
 void nn_report_step(Run *run)

@@ -85,13 +85,16 @@ StreamSource nn_stream_source(const Run *run, Split split, int batch_size)
 {
     const Experiment *e = run->experiment;
     int threads = e->options.data_threads;
-    return (StreamSource){&e->dataset,
-                          &e->data,
-                          split,
-                          NN_MAX(batch_size, 1),
-                          e->options.sequence_length,
-                          .seed = (uint64_t)e->options.seed,
-.threads = threads >= 0 ? threads : (int)NN_MIN(nn_divide_up(nn_available_cores(), 2), MOST_DATA_THREADS)};
+    return (StreamSource){
+        &e->dataset,
+        &e->data,
+        split,
+        NN_MAX(batch_size, 1),
+        e->options.sequence_length,
+        .seed = (uint64_t)e->options.seed,
+        .threads = threads >= 0
+                       ? threads
+                       : (int)NN_MIN(nn_divide_up(nn_available_cores(), 2), MOST_DATA_THREADS)};
 }
 
 Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
@@ -109,6 +112,9 @@ Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
     bool is_needed = !run->only_scoring || nn_data_spec(run)->count[split];
     if (nn_ok() && is_needed && !nn_open_stream(&named->stream, source, &run->experiment->network))
         nn_fail_in("%s", nn_source_name(&run->experiment->source).text);
+    if (nn_ok() && source.training && named->stream.source.batch_size < batch_size)
+        nn_warn("there are only %d training examples, so a batch is all of them, not %d",
+                named->stream.source.batch_size, batch_size);
     return &named->stream;
 }
 

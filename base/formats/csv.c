@@ -67,7 +67,8 @@ static bool read_quoted(CsvReader *r, CsvRow *row, Field *field)
     if (!is_plain)
         *field = unescaped(row, *field);
     skip_padding(r);
-    return ends_field(r, r->at) || nn_bad_input("text follows a closing quote; write a quote inside quotes as \"\"");
+    return ends_field(r, r->at) ||
+           nn_bad_input("text follows a closing quote; write a quote inside quotes as \"\"");
 }
 
 static bool read_any_row(CsvReader *r, CsvRow *row, bool *is_blank)
@@ -142,7 +143,8 @@ static bool has_decimal_commas(CsvReader reader)
     int64_t votes = 0;
     for (int rows = 0; rows < 32 * SAMPLE_ROWS && nn_read_csv_row(&reader, &row); rows++)
         for (const Field *f = row.fields.items; f < row.fields.items + row.fields.count; f++)
-            votes += !!isnan(nn_csv_number(*f, (Dialect){0})) - !!isnan(nn_csv_number(*f, (Dialect){0, true}));
+            votes += !!isnan(nn_csv_number(*f, (Dialect){0})) -
+                     !!isnan(nn_csv_number(*f, (Dialect){0, true}));
     nn_clear_error();
     nn_free_csv_row(&row);
     return votes ? votes > 0 : reader.dialect.separator == ';';
@@ -182,14 +184,17 @@ static size_t mark_size(const char *at, const char *const *marks)
 
 static double decorated_number(const char *text, Dialect dialect)
 {
-    static const char *const units[] = {"$", "\u20AC", "\u00A3", "\u00A5", "%", " ", "\u00A0", NULL};
-    const char *const groups[] = {dialect.decimal_comma ? "." : ",", " ", "\u00A0", "\u202F", "'", NULL};
+    static const char *const units[] = {"$", "\u20AC", "\u00A3", "\u00A5",
+                                        "%", " ",      "\u00A0", NULL};
+    const char *const groups[] = {
+        dialect.decimal_comma ? "." : ",", " ", "\u00A0", "\u202F", "'", NULL};
     char plain[LONGEST_NUMBER + 1];
     size_t size = 0, digits = 0;
     bool in_fraction = false, ended = false;
     for (const char *c = text; *c;) {
         size_t group = mark_size(c, groups), unit = mark_size(c, units);
-        if (group && digits && digits <= 3 && !in_fraction && !ended && (size > digits + 1 || plain[size - digits] != '0') &&
+        if (group && digits && digits <= 3 && !in_fraction && !ended &&
+            (size > digits + 1 || plain[size - digits] != '0') &&
             strspn(c + group, "0123456789") == 3) {
             c += group;
             digits = 0;
@@ -220,7 +225,8 @@ double nn_csv_number(Field field, Dialect dialect)
         if (field.text[at] >= '0' && field.text[at] <= '9') {
             whole = 10 * whole + (field.text[at] - '0');
             divisor *= 10;
-        } else if (field.text[at] == (dialect.decimal_comma ? ',' : '.') && !divisor && at > first) {
+        } else if (field.text[at] == (dialect.decimal_comma ? ',' : '.') && !divisor &&
+                   at > first) {
             divisor = 1;
         } else {
             break;

@@ -14,7 +14,8 @@ bool nn_take_number(Feature *f, double *number)
     while (!f->packed.size) {
         ProtoField field;
         Bytes rest = f->list;
-        if (f->kind == NN_BYTES_LIST || !nn_take_field(&rest, &field) || field.number != LIST_VALUE ||
+        if (f->kind == NN_BYTES_LIST || !nn_take_field(&rest, &field) ||
+            field.number != LIST_VALUE ||
             (field.wire != NN_DELIMITED && field.wire != (floats ? NN_FIXED32 : NN_VARINT)))
             return false;
         f->list = rest;
@@ -63,13 +64,15 @@ static bool parse_entry(Bytes entry, Feature *feature)
         if (field.number == KEY)
             feature->name = field.bytes;
         while (field.number == VALUE && field.bytes.size) {
-            if (!nn_take_field(&field.bytes, &list) || list.wire != NN_DELIMITED || list.number > NN_INT_LIST)
+            if (!nn_take_field(&field.bytes, &list) || list.wire != NN_DELIMITED ||
+                list.number > NN_INT_LIST)
                 return false;
             feature->kind = (ListKind)list.number;
             feature->list = list.bytes;
         }
     }
-    return !entry.size && !memchr(feature->name.data, 0, feature->name.size) && count_values(feature);
+    return !entry.size && !memchr(feature->name.data, 0, feature->name.size) &&
+           count_values(feature);
 }
 
 static int compare_features(const void *a, const void *b)
@@ -84,7 +87,8 @@ bool nn_parse_example(Bytes record, Features *features)
     features->count = 0;
     bool valid = true;
     for (ProtoField field, entry; valid && record.size;) {
-        valid = nn_take_field(&record, &field) && field.number == FEATURES && field.wire == NN_DELIMITED;
+        valid = nn_take_field(&record, &field) && field.number == FEATURES &&
+                field.wire == NN_DELIMITED;
         for (Feature feature; valid && field.bytes.size;) {
             valid = nn_take_field(&field.bytes, &entry) && entry.number == ENTRY &&
                     entry.wire == NN_DELIMITED && parse_entry(entry.bytes, &feature);
@@ -101,7 +105,8 @@ bool nn_parse_example(Bytes record, Features *features)
 const Feature *nn_find_feature(const Features *features, const char *name)
 {
     Feature wanted = {.name = {(const uint8_t *)name, strlen(name)}};
-    const Feature *found = bsearch(&wanted, features->items, (size_t)features->count, sizeof wanted, compare_features);
+    const Feature *found =
+        bsearch(&wanted, features->items, (size_t)features->count, sizeof wanted, compare_features);
     for (int64_t i = 0; !found && i < features->count; i++)
         if (features->items[i].name.size == wanted.name.size &&
             strncasecmp((const char *)features->items[i].name.data, name, wanted.name.size) == 0)
@@ -109,7 +114,8 @@ const Feature *nn_find_feature(const Features *features, const char *name)
     return found;
 }
 
-static void append_feature(Buffer *features, const char *name, ListKind kind, const void *packed, size_t size)
+static void append_feature(Buffer *features, const char *name, ListKind kind, const void *packed,
+                           size_t size)
 {
     Buffer list = {0}, feature = {0}, entry = {0};
     nn_proto_bytes(&list, LIST_VALUE, packed, size);

@@ -25,7 +25,9 @@ bool nn_take_bytes(Feature *feature, Bytes *bytes);
 
 /* Add features to a buffer, then wrap it. */
 void nn_append_bytes_feature(Buffer *features, const char *name, const void *bytes, size_t size);
-void nn_append_float_feature(Buffer *features, const char *name, const float *values, int64_t count);
-void nn_append_int_feature(Buffer *features, const char *name, const int32_t *values, int64_t count);
+void nn_append_float_feature(Buffer *features, const char *name, const float *values,
+                             int64_t count);
+void nn_append_int_feature(Buffer *features, const char *name, const int32_t *values,
+                           int64_t count);
 /* Appends a whole record, and frees `features`. */
 void nn_append_example(Buffer *out, Buffer *features);

@@ -28,7 +28,8 @@ bool nn_is_encoded_image(const void *bytes, size_t size)
 {
     /* After a JPEG's start comes a marker; three bytes of 0xFF are more likely white pixels. */
     const uint8_t *b = bytes;
-    return is_png(bytes, size) || (size >= 4 && memcmp(b, "\xFF\xD8\xFF", 3) == 0 && b[3] >= 0xC0 && b[3] < 0xFF);
+    return is_png(bytes, size) ||
+           (size >= 4 && memcmp(b, "\xFF\xD8\xFF", 3) == 0 && b[3] >= 0xC0 && b[3] < 0xFF);
 }
 
 static uint32_t big_endian(const uint8_t *bytes)
@@ -53,19 +54,22 @@ static bool check_png(const uint8_t *bytes, size_t size)
     return nn_bad_input("the PNG image is cut short");
 }
 
-/* stb makes up whatever is missing. Segments are skipped, since a thumbnail has an end of its own. */
+/* stb makes up whatever is missing. Segments are skipped, since a thumbnail has an end of its own.
+ */
 static bool check_jpeg(const uint8_t *bytes, size_t size)
 {
     enum { START_OF_SCAN = 0xDA };
     size_t at = 2;
     while (at + 4 <= size && bytes[at] == 0xFF && bytes[at + 1] != START_OF_SCAN)
         at += bytes[at + 1] == 0xFF ? 1 : 2 + (big_endian(bytes + at) & 0xFFFF);
-    return (at < size && memmem(bytes + at, size - at, "\xFF\xD9", 2)) || nn_bad_input("the JPEG image is cut short");
+    return (at < size && memmem(bytes + at, size - at, "\xFF\xD9", 2)) ||
+           nn_bad_input("the JPEG image is cut short");
 }
 
 static bool reject_image(void)
 {
-    return nn_bad_input("the image is corrupt, or of a kind that cannot be read (%s)", stbi_failure_reason());
+    return nn_bad_input("the image is corrupt, or of a kind that cannot be read (%s)",
+                        stbi_failure_reason());
 }
 
 bool nn_probe_image(const void *bytes, size_t size, Image *image)
@@ -84,7 +88,8 @@ bool nn_probe_image(const void *bytes, size_t size, Image *image)
         height = big_endian((const uint8_t *)bytes + 20);
     }
     if (width * height > NN_MOST_PIXELS)
-        return nn_bad_input("the image claims %.0f by %.0f pixels; the limit is %d in all", width, height, NN_MOST_PIXELS);
+        return nn_bad_input("the image claims %.0f by %.0f pixels; the limit is %d in all", width,
+                            height, NN_MOST_PIXELS);
     return (image->width > 0 && image->height > 0 && image->channels > 0) || reject_image();
 }
 
@@ -93,6 +98,7 @@ bool nn_decode_image(const void *bytes, size_t size, Image *image)
     if (!nn_probe_image(bytes, size, image))
         return false;
     int stored;
-    image->pixels = stbi_load_from_memory(bytes, (int)size, &image->width, &image->height, &stored, image->channels);
+    image->pixels = stbi_load_from_memory(bytes, (int)size, &image->width, &image->height, &stored,
+                                          image->channels);
     return image->pixels || reject_image();
 }

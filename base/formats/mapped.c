@@ -82,7 +82,8 @@ static bool unpack(MappedFile *file)
     }
     release(file);
     if (!out || fflush(out) != 0 || ferror(out))
-        nn_fail("cannot unpack %s in %s: %s; set TMPDIR to a folder with room", file->path, folder, strerror(errno));
+        nn_fail("cannot unpack %s in %s: %s; set TMPDIR to a folder with room", file->path, folder,
+                strerror(errno));
     else
         map_handle(handle, file);
     if (out)
@@ -125,7 +126,8 @@ Peek nn_peek_file(const char *path)
         return peek;
     ssize_t size = pread(handle, start, sizeof start, 0); /* which takes nothing from a pipe */
     close(handle);
-    z_stream stream = {start, (uInt)NN_MAX(size, 0), .next_out = peek.bytes, .avail_out = sizeof peek.bytes};
+    z_stream stream = {start, (uInt)NN_MAX(size, 0), .next_out = peek.bytes,
+                       .avail_out = sizeof peek.bytes};
     if (is_packed(start, stream.avail_in) && inflateInit2(&stream, GZIP_OR_ZLIB) == Z_OK) {
         inflate(&stream, Z_NO_FLUSH);
         inflateEnd(&stream);

@@ -24,7 +24,8 @@ bool nn_take_field(Bytes *rest, ProtoField *field)
     *field = (ProtoField){tag >> 3, (WireType)(tag & 7), left};
     if (field->wire == NN_FIXED32 || field->wire == NN_FIXED64)
         size = field->wire == NN_FIXED32 ? 4 : 8;
-    else if ((field->wire != NN_VARINT && field->wire != NN_DELIMITED) || !nn_take_varint(&left, &size))
+    else if ((field->wire != NN_VARINT && field->wire != NN_DELIMITED) ||
+             !nn_take_varint(&left, &size))
         return false;
     if (field->wire == NN_VARINT)
         field->bytes.size -= left.size;

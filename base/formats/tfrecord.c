@@ -66,14 +66,18 @@ bool nn_take_record(Bytes *rest, Bytes *record)
     if (rest->size < HEADER_SIZE)
         return nn_bad_input("the file ends inside its header");
     if (!nn_starts_with_record(rest->data, rest->size))
-        return nn_bad_input("the checksum of its length is wrong; the file is corrupt, or no TFRecord file");
+        return nn_bad_input(
+            "the checksum of its length is wrong; the file is corrupt, or no TFRecord file");
     uint64_t size;
     memcpy(&size, nn_take_front(rest, HEADER_SIZE).data, sizeof size);
     if (size > NN_LARGEST_RECORD)
-        return nn_bad_input("it claims %lu bytes; the limit is %d", (unsigned long)size, NN_LARGEST_RECORD);
+        return nn_bad_input("it claims %lu bytes; the limit is %d", (unsigned long)size,
+                            NN_LARGEST_RECORD);
     if (size + SUM_SIZE > rest->size)
-        return nn_bad_input("it is cut short: it needs %lu bytes, and the file has %zu left", (unsigned long)size + SUM_SIZE, rest->size);
+        return nn_bad_input("it is cut short: it needs %lu bytes, and the file has %zu left",
+                            (unsigned long)size + SUM_SIZE, rest->size);
     *record = nn_take_front(rest, size);
     nn_take_front(rest, SUM_SIZE);
-    return is_whole(record->data, size) || nn_bad_input("its checksum is wrong; the file is corrupt");
+    return is_whole(record->data, size) ||
+           nn_bad_input("its checksum is wrong; the file is corrupt");
 }

@@ -66,10 +66,12 @@ bool sheet_read_header(const Sheets *s, const char *path, CsvReader *reader, She
         second.fields.count = 0;
     nn_clear_error();
     *sheet = (Sheet){reader->dialect, .label = -1, .id = -1};
-    sheet->has_header = s->header ? s->header == HEADER_PRESENT : is_header(&first, &second, reader->dialect);
+    sheet->has_header =
+        s->header ? s->header == HEADER_PRESENT : is_header(&first, &second, reader->dialect);
     for (int64_t i = 0; i < first.fields.count; i++) {
         Field name = first.fields.items[i];
-        NN_PUSH(sheet->names, sheet->has_header ? nn_copy_span(name.text, name.size) : nn_format("%ld", (long)i + 1));
+        NN_PUSH(sheet->names, sheet->has_header ? nn_copy_span(name.text, name.size)
+                                                : nn_format("%ld", (long)i + 1));
         if (sheet->id < 0 && name.size && nn_names_an_id(sheet->names.items[i]))
             sheet->id = i;
     }
@@ -84,7 +86,8 @@ static int64_t column_named(const Sheet *sheet, const char *name)
 {
     for (int exact = 1; exact >= 0; exact--)
         for (int64_t i = 0; i < sheet->names.count; i++)
-            if (exact ? strcmp(sheet->names.items[i], name) == 0 : nn_same_name(sheet->names.items[i], name))
+            if (exact ? strcmp(sheet->names.items[i], name) == 0
+                      : nn_same_name(sheet->names.items[i], name))
                 return i;
     return -1;
 }
@@ -114,7 +117,8 @@ static bool guess_label(const Sheets *s, Sheet *sheet)
     if (!sheet->has_header && sheet->names.count > 64 && makes_an_image(s, sheet->names.count - 1))
         sheet->label = 0;
     else if (candidates.count != 1)
-        sheet->label = -1, nn_bad_input("choose the column to predict with label_key, among %s%s",
+        sheet->label = -1,
+        nn_bad_input("choose the column to predict with label_key, among %s%s",
                      nn_some_names(candidates.count ? &candidates : &sheet->names).text,
                      sheet->has_header ? "" : " (there is no header, so they go by number)");
     nn_list_free(&candidates);
@@ -125,14 +129,16 @@ bool sheet_find_label(const Sheets *s, Sheet *sheet)
 {
     const char *key = s->catalog.label_key ? s->catalog.label_key : s->spec->label.name;
     bool lacks_one = !sheet->has_header && (s->spec->saved || s->sheets.count > 1) &&
-                     (s->spec->columns.count ? sheet->names.count == s->spec->columns.count : makes_an_image(s, sheet->names.count));
+                     (s->spec->columns.count ? sheet->names.count == s->spec->columns.count
+                                             : makes_an_image(s, sheet->names.count));
     if (lacks_one)
         return nn_bad_input("it has no column of labels");
     sheet->label = key ? column_named(sheet, key) : -1;
     if (sheet->label >= 0)
         return true;
     if (s->catalog.label_key || (key && s->spec->columns.count))
-        return nn_bad_input("label_key: there is no column \"%s\" among %s", key, nn_some_names(&sheet->names).text);
+        return nn_bad_input("label_key: there is no column \"%s\" among %s", key,
+                            nn_some_names(&sheet->names).text);
     return guess_label(s, sheet);
 }
 
@@ -141,12 +147,15 @@ static long pixel_number(const char *name)
 {
     const char *digits = name + strcspn(name, "0123456789");
     bool is_pixel = strncasecmp(name, "pix", 3) == 0 || strncasecmp(name, "px", 2) == 0;
-    return is_pixel && *digits && !digits[strspn(digits, "0123456789")] && strlen(digits) < 10 ? strtol(digits, NULL, 10) : -1;
+    return is_pixel && *digits && !digits[strspn(digits, "0123456789")] && strlen(digits) < 10
+               ? strtol(digits, NULL, 10)
+               : -1;
 }
 
 static int compare_pixels(const void *a, const void *b, void *names)
 {
-    long one = pixel_number(((char **)names)[*(const int64_t *)a]), other = pixel_number(((char **)names)[*(const int64_t *)b]);
+    long one = pixel_number(((char **)names)[*(const int64_t *)a]),
+         other = pixel_number(((char **)names)[*(const int64_t *)b]);
     return (one > other) - (one < other);
 }
 
@@ -157,11 +166,13 @@ static bool list_pixels(const Sheets *s, Sheet *sheet)
         if (pixel_number(sheet->names.items[i]) >= 0)
             NN_PUSH(sheet->inputs, i);
     if (sheet->inputs.count) {
-        qsort_r(sheet->inputs.items, (size_t)sheet->inputs.count, sizeof(int64_t), compare_pixels, sheet->names.items);
+        qsort_r(sheet->inputs.items, (size_t)sheet->inputs.count, sizeof(int64_t), compare_pixels,
+                sheet->names.items);
         return true;
     }
     for (int64_t i = 0; i < sheet->names.count; i++)
-        if (i != sheet->label && !nn_names_an_id(sheet->names.items[i]) && !nn_is_ignored(&s->catalog, sheet->names.items[i]))
+        if (i != sheet->label && !nn_names_an_id(sheet->names.items[i]) &&
+            !nn_is_ignored(&s->catalog, sheet->names.items[i]))
             NN_PUSH(sheet->inputs, i);
     return false;
 }
@@ -171,9 +182,12 @@ static bool find_pixels(Sheets *s, Sheet *sheet)
     Shape shape = nn_shape_for_pixels(sheet->inputs.count, s->catalog.image_shape, s->spec);
     if (!shape.rank)
         return nn_bad_input("its %ld columns of inputs make no %s", (long)sheet->inputs.count,
-                            s->spec->saved ? "image for this model" : "square image; give image_shape, or use a model for tables");
+                            s->spec->saved
+                                ? "image for this model"
+                                : "square image; give image_shape, or use a model for tables");
     if (s->image.rank && !nn_same_shape(shape, s->image))
-        return nn_bad_input("it has %ld pixels, but the first file has %ld", (long)sheet->inputs.count, (long)nn_shape_count(s->image));
+        return nn_bad_input("it has %ld pixels, but the first file has %ld",
+                            (long)sheet->inputs.count, (long)nn_shape_count(s->image));
     nn_note_image(&s->gallery, s->image = shape);
     return true;
 }
@@ -200,15 +214,20 @@ static bool match_columns(const Sheets *s, Sheet *sheet)
 {
     const Columns *columns = &s->spec->columns;
     if (!sheet->has_header && sheet->names.count - (sheet->label >= 0) != columns->count)
-        return nn_bad_input("it has no header, so it needs all %ld columns of the training data, in order; it has %ld",
-                            (long)columns->count, (long)sheet->names.count - (sheet->label >= 0));
+        return nn_bad_input(
+            "it has no header, so it needs all %ld columns of the training data, in order; it has %ld",
+            (long)columns->count, (long)sheet->names.count - (sheet->label >= 0));
     for (int64_t i = 0; i < columns->count; i++) {
         const Column *column = &columns->items[i];
-        int64_t place = !sheet->has_header ? i + (sheet->label >= 0 && i >= sheet->label) : column_named(sheet, column->name);
+        int64_t place = !sheet->has_header ? i + (sheet->label >= 0 && i >= sheet->label)
+                                           : column_named(sheet, column->name);
         if (column->element)
-            return nn_bad_input("the model was trained on a list of values, %s, which a CSV file cannot hold", column->name);
+            return nn_bad_input(
+                "the model was trained on a list of values, %s, which a CSV file cannot hold",
+                column->name);
         if (place < 0 && !column->unused && !nn_names_an_id(column->name))
-            return nn_bad_input("there is no column \"%s\", which the training data has", column->name);
+            return nn_bad_input("there is no column \"%s\", which the training data has",
+                                column->name);
         NN_PUSH(sheet->inputs, place);
     }
     return true;

@@ -6,7 +6,8 @@
 
 static const Option options[] = {
     NN_TABLE_OPTIONS,
-    NN_CHOICE(Sheets, header, "auto", "auto|no/false|yes/true", "whether the first row names the columns"),
+    NN_CHOICE(Sheets, header, "auto", "auto|no/false|yes/true",
+              "whether the first row names the columns"),
     NN_IMAGE_OPTIONS,
     NN_CLASS_OPTIONS,
     {0},
@@ -23,7 +24,8 @@ static int recognize(const DataSource *source)
     if (source->wanted == NN_TEXT_DATA)
         return 0;
     Peek peek = nn_peek_file(nn_source_name(source).text);
-    bool is_delimited = memchr(peek.bytes, ',', peek.size) || memchr(peek.bytes, '\t', peek.size) || memchr(peek.bytes, ';', peek.size);
+    bool is_delimited = memchr(peek.bytes, ',', peek.size) || memchr(peek.bytes, '\t', peek.size) ||
+                        memchr(peek.bytes, ';', peek.size);
     return nn_source_has(source, is_csv) ? 50 : source->wanted && is_delimited ? 2 : 0;
 }
 
@@ -47,7 +49,9 @@ static bool decode(MappedFile *file)
 
 static Datum datum_at(const Sheet *sheet, const CsvRow *row, int64_t place)
 {
-    return place < 0 || place >= row->fields.count ? NN_MISSING : nn_datum_of(row->fields.items[place], sheet->dialect);
+    return place < 0 || place >= row->fields.count
+               ? NN_MISSING
+               : nn_datum_of(row->fields.items[place], sheet->dialect);
 }
 
 /* Only empty fields may be missing from the end of the header, or follow it. */
@@ -59,16 +63,19 @@ static bool check_length(const Sheet *sheet, const CsvRow *row)
     while (used > sheet->names.count && !row->fields.items[used - 1].size)
         used--;
     return (used >= needed && used <= sheet->names.count) ||
-           nn_bad_input("expected %ld fields, as in the first row, got %ld", (long)needed, (long)used);
+           nn_bad_input("expected %ld fields, as in the first row, got %ld", (long)needed,
+                        (long)used);
 }
 
 static bool note_pixels(Sheets *s, const Sheet *sheet, const CsvRow *row)
 {
-    for (const int64_t *place = sheet->inputs.items; place < sheet->inputs.items + sheet->inputs.count; place++) {
+    for (const int64_t *place = sheet->inputs.items;
+         place < sheet->inputs.items + sheet->inputs.count; place++) {
         Field field = row->fields.items[*place];
         double value = nn_csv_number(field, sheet->dialect);
         if (isnan(value))
-            return nn_bad_input("%s: expected a number, got \"%.*s\"", sheet->names.items[*place], (int)NN_MIN(field.size, 60), field.text);
+            return nn_bad_input("%s: expected a number, got \"%.*s\"", sheet->names.items[*place],
+                                (int)NN_MIN(field.size, 60), field.text);
         if (!nn_note_pixel(&s->gallery, value))
             return false;
     }
@@ -82,7 +89,8 @@ static bool plan_sheet(Sheets *s, Split split, const MappedFile *file, Sheet *sh
     if (!sheet_find_label(s, sheet) && (is_spare || s->catalog.unlabelled)) {
         nn_clear_error();
         if (is_spare) {
-            nn_info("%s has no labels, so it is not scored; `trellis predict` reads it", file->path);
+            nn_info("%s has no labels, so it is not scored; `trellis predict` reads it",
+                    file->path);
             return false;
         }
     }
@@ -104,8 +112,11 @@ static bool index_rows(void *self, Split split, MappedFile *file)
         return nn_ok();
     CsvRow row = {.line = reader.line};
     int64_t before = s->catalog.records[split].count;
-    while (nn_read_csv_row(&reader, &row) && check_length(sheet, &row) && (!s->image.rank || note_pixels(s, sheet, &row))) {
-        Record record = {.number = row.line, .offset = (size_t)(row.start - text), .size = (size_t)(row.end - row.start)};
+    while (nn_read_csv_row(&reader, &row) && check_length(sheet, &row) &&
+           (!s->image.rank || note_pixels(s, sheet, &row))) {
+        Record record = {.number = row.line,
+                         .offset = (size_t)(row.start - text),
+                         .size = (size_t)(row.end - row.start)};
         if (!nn_add_record(&s->catalog, split, record, datum_at(sheet, &row, sheet->label))) {
             nn_free_csv_row(&row);
             return false;
@@ -147,12 +158,15 @@ static bool open_sheets(void *self, const DataSource *source, DataSpec *spec)
     s->catalog.counts_lines = true;
     nn_begin_catalog(&s->catalog, source, spec);
     SplitFiles files;
-    bool indexed = nn_gather_files(source, is_csv, &files) && nn_index_files(&s->catalog, &files, index_rows);
+    bool indexed =
+        nn_gather_files(source, is_csv, &files) && nn_index_files(&s->catalog, &files, index_rows);
     nn_free_split_files(&files);
     if (indexed && !spec->saved)
-        nn_info("Reading %s, with labels from the column %s", s->image.rank ? "an image from each row" : "a table", spec->label.name);
+        nn_info("Reading %s, with labels from the column %s",
+                s->image.rank ? "an image from each row" : "a table", spec->label.name);
     return indexed &&
-           (s->image.rank ? nn_settle_images(&s->gallery, s->catalog.image_shape, spec) : nn_settle_columns(&s->catalog, read_row, spec)) &&
+           (s->image.rank ? nn_settle_images(&s->gallery, s->catalog.image_shape, spec)
+                          : nn_settle_columns(&s->catalog, read_row, spec)) &&
            nn_settle_labels(&s->catalog, spec, s->image.rank);
 }
 
@@ -197,7 +211,10 @@ static void destroy(void *self)
 }
 
 const BaseDataLoader csv_dataloader = {
-    .info = {.help = "CSV files of tables or images", .size = sizeof(Sheets), .options = options, .destroy = destroy},
+    .info = {.help = "CSV files of tables or images",
+             .size = sizeof(Sheets),
+             .options = options,
+             .destroy = destroy},
     .recognize = recognize,
     .open = open_sheets,
     .read = read_example,

@@ -8,7 +8,7 @@ typedef struct {
     Dialect dialect;
     TextList names; /* "1", "2", ... if it has no header */
     bool has_header;
-    int64_t label, id;       /* -1 for none */
+    int64_t label, id;        /* -1 for none */
     NN_ARRAY(int64_t) inputs; /* for each pixel or column of the spec; -1 if it is not needed */
 } Sheet;
 

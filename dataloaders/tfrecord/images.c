@@ -10,7 +10,8 @@ static int size_feature(const Features *features, const char *name)
         found = nn_find_feature(features, nn_path("image/%s", name).text);
     Feature feature = found ? *found : (Feature){0};
     double size;
-    return nn_take_number(&feature, &size) && size >= 1 && size <= NN_LARGEST_EXAMPLE ? (int)size : 0;
+    return nn_take_number(&feature, &size) && size >= 1 && size <= NN_LARGEST_EXAMPLE ? (int)size
+                                                                                      : 0;
 }
 
 /* From the record's own height and width, if it has them. */
@@ -66,7 +67,8 @@ StoredImage tfrecord_image_in(const Tfrecords *t, const Features *features, cons
     bool floats = t->gallery.first.rank ? t->gallery.has_values : looks_like_floats(image.bytes);
     image.storage = floats ? STORED_FLOAT_BYTES : STORED_BYTES;
     if (!floats || image.bytes.size % sizeof(float) == 0)
-        image.shape = shape_for(t, declared_shape(features), (int64_t)(image.bytes.size / (floats ? sizeof(float) : 1)));
+        image.shape = shape_for(t, declared_shape(features),
+                                (int64_t)(image.bytes.size / (floats ? sizeof(float) : 1)));
     return image;
 }
 
@@ -80,11 +82,12 @@ static bool find_image(const Tfrecords *t, const Features *features, StoredImage
         return nn_bad_input("%s: expected one image, got %ld", t->image, (long)feature->count);
     if (image->storage == STORED_ENCODED || image->shape.rank)
         return true;
-    return nn_bad_input("%s is no PNG or JPEG image, and its %ld %s do not make %s", t->image,
-                        image->storage == STORED_NUMBERS ? (long)feature->count : (long)image->bytes.size,
-                        image->storage == STORED_NUMBERS ? "values" : "bytes",
-                        declared_shape(features).dim[0] ? "the height and width that it gives"
-                                                        : "a square one; give image_shape, such as 48x64x3");
+    return nn_bad_input(
+        "%s is no PNG or JPEG image, and its %ld %s do not make %s", t->image,
+        image->storage == STORED_NUMBERS ? (long)feature->count : (long)image->bytes.size,
+        image->storage == STORED_NUMBERS ? "values" : "bytes",
+        declared_shape(features).dim[0] ? "the height and width that it gives"
+                                        : "a square one; give image_shape, such as 48x64x3");
 }
 
 static double take_value(StoredImage *image, int64_t index)
@@ -106,9 +109,11 @@ bool tfrecord_note_image(Tfrecords *t, const Features *features)
         if (!nn_probe_image(image.bytes.data, image.bytes.size, &encoded))
             return false;
         image.shape = NN_SHAPE(encoded.height, encoded.width, encoded.channels);
-    } else if (t->gallery.first.rank && !declared_shape(features).dim[0] && !nn_same_shape(image.shape, t->gallery.first)) {
+    } else if (t->gallery.first.rank && !declared_shape(features).dim[0] &&
+               !nn_same_shape(image.shape, t->gallery.first)) {
         return nn_bad_input("%s has %ld values, but the first record's has %ld", t->image,
-                            (long)nn_shape_count(image.shape), (long)nn_shape_count(t->gallery.first));
+                            (long)nn_shape_count(image.shape),
+                            (long)nn_shape_count(t->gallery.first));
     }
     nn_note_image(&t->gallery, image.shape);
     int64_t values = image.storage >= STORED_FLOAT_BYTES ? nn_shape_count(image.shape) : 0;

@@ -16,7 +16,8 @@ static Path listing(const Features *features)
     static const char *const kinds[] = {"nothing", "bytes", "float", "int64"};
     TextList items = {0};
     for (const Feature *f = features->items; f < features->items + features->count; f++)
-        NN_PUSH(items, f->count > 1 ? nn_format("%.40s (%s x %ld)", name_of(f).text, kinds[f->kind], (long)f->count)
+        NN_PUSH(items, f->count > 1 ? nn_format("%.40s (%s x %ld)", name_of(f).text, kinds[f->kind],
+                                                (long)f->count)
                                     : nn_format("%.40s (%s)", name_of(f).text, kinds[f->kind]));
     Path text = nn_some_names(&items);
     nn_list_free(&items);
@@ -34,7 +35,8 @@ const Feature *tfrecord_feature(const Features *features, const char *name)
 typedef bool Test(const Tfrecords *t, const Features *features, const Feature *feature);
 
 /* By the first test that any feature passes. NULL if none does; with an error if several do. */
-static char *only_candidate(const Tfrecords *t, const Features *features, const char *option, Test *const *tests)
+static char *only_candidate(const Tfrecords *t, const Features *features, const char *option,
+                            Test *const *tests)
 {
     TextList found = {0};
     for (; *tests && !found.count; tests++)
@@ -55,9 +57,11 @@ static bool is_picture(const Tfrecords *t, const Features *features, const Featu
         return true;
     bool is_named = strcasestr(name_of(f).text, "im") || strcasestr(name_of(f).text, "pix");
     if (image.storage != STORED_NUMBERS)
-        return image.bytes.size >= FEWEST_PIXELS / 4 && !nn_is_text((const char *)image.bytes.data, image.bytes.size) &&
+        return image.bytes.size >= FEWEST_PIXELS / 4 &&
+               !nn_is_text((const char *)image.bytes.data, image.bytes.size) &&
                (is_named || image.shape.rank);
-    bool is_expected = t->wanted == NN_IMAGE_DATA || t->catalog.image_shape || t->spec->input.rank == 3;
+    bool is_expected =
+        t->wanted == NN_IMAGE_DATA || t->catalog.image_shape || t->spec->input.rank == 3;
     return is_expected ? f->count > 1 && (image.shape.rank || f->count >= FEWEST_PIXELS)
                        : is_named && f->count >= FEWEST_PIXELS && image.shape.rank;
 }
@@ -67,8 +71,11 @@ static bool could_be_label(const Tfrecords *t, const Features *features, const F
     (void)features;
     Path name = name_of(f);
     const char *word = strrchr(name.text, '/') ? strrchr(name.text, '/') + 1 : name.text;
-    return f->count == 1 && !(t->image && nn_same_name(name.text, t->image)) && !nn_names_an_id(word) &&
-           !(t->image && nn_find_choice("height/width/depth/channels/format/colorspace/filename/file_name/path", word) >= 0);
+    return f->count == 1 && !(t->image && nn_same_name(name.text, t->image)) &&
+           !nn_names_an_id(word) &&
+           !(t->image &&
+             nn_find_choice("height/width/depth/channels/format/colorspace/filename/file_name/path",
+                            word) >= 0);
 }
 
 static bool is_named_label(const Tfrecords *t, const Features *features, const Feature *f)
@@ -89,17 +96,22 @@ static bool choose_image(Tfrecords *t, const Features *features)
         t->image = only_candidate(t, features, "image_key", (Test *[]){is_picture, NULL});
     bool needs_one = t->spec->saved ? !t->spec->columns.count : t->wanted == NN_IMAGE_DATA;
     return t->image || (nn_ok() && !needs_one) ||
-           nn_bad_input("no feature looks like an image; it has %s. Name one with image_key, or use a model for tables",
-                        listing(features).text);
+           nn_bad_input(
+               "no feature looks like an image; it has %s. Name one with image_key, or use a model for tables",
+               listing(features).text);
 }
 
 static bool choose_label(Tfrecords *t, const Features *features)
 {
-    const char *saved = t->spec->label.name && nn_find_feature(features, t->spec->label.name) ? t->spec->label.name : NULL;
+    const char *saved = t->spec->label.name && nn_find_feature(features, t->spec->label.name)
+                            ? t->spec->label.name
+                            : NULL;
     if (t->catalog.label_key || saved)
         t->label = nn_copy_text(t->catalog.label_key ? t->catalog.label_key : saved);
     else
-        t->label = only_candidate(t, features, "label_key", (Test *[]){is_named_label, is_whole_number, could_be_label, NULL});
+        t->label =
+            only_candidate(t, features, "label_key",
+                           (Test *[]){is_named_label, is_whole_number, could_be_label, NULL});
     if (!t->label)
         return nn_bad_input("no feature looks like a label; it has %s", listing(features).text);
     if (!t->spec->saved)

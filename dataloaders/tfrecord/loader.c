@@ -5,7 +5,8 @@
 #include "dataloaders/tfrecord/tfrecords.h"
 
 static const Option options[] = {
-    NN_TEXT(Tfrecords, image_key, NULL, "the feature with the image, guessed if there is one candidate"),
+    NN_TEXT(Tfrecords, image_key, NULL,
+            "the feature with the image, guessed if there is one candidate"),
     NN_TABLE_OPTIONS,
     NN_IMAGE_OPTIONS,
     NN_CLASS_OPTIONS,
@@ -21,7 +22,8 @@ static bool has_records(const char *path)
 static bool is_tfrecord(const char *path)
 {
     const char *name = nn_base_name(path);
-    return nn_has_extension(path, "tfrecord/tfrecords/tfrec/tfr/record") || strcasestr(name, "tfrecord-") || has_records(path);
+    return nn_has_extension(path, "tfrecord/tfrecords/tfrec/tfr/record") ||
+           strcasestr(name, "tfrecord-") || has_records(path);
 }
 
 static int recognize(const DataSource *source)
@@ -49,10 +51,12 @@ static bool find_label(const Tfrecords *t, const Features *features, Datum *labe
     *label = take_datum(&feature);
     int64_t ones = 0, zeros = 0;
     feature = *found;
-    for (double value; found->count > 1 && nn_take_number(&feature, &value); ones += value == 1, zeros += value == 0)
+    for (double value; found->count > 1 && nn_take_number(&feature, &value);
+         ones += value == 1, zeros += value == 0)
         label->number = value == 1 ? (double)zeros : label->number;
     return found->count <= 1 || (ones == 1 && zeros == found->count - 1) ||
-           nn_bad_input("%s: expected one label, or a 1 among 0s; it has %ld values", t->label, (long)found->count);
+           nn_bad_input("%s: expected one label, or a 1 among 0s; it has %ld values", t->label,
+                        (long)found->count);
 }
 
 static bool index_records(void *self, Split split, MappedFile *file)
@@ -63,10 +67,14 @@ static bool index_records(void *self, Split split, MappedFile *file)
     for (int64_t number = 1; rest.size && nn_ok(); number++) {
         Datum label = NN_MISSING;
         if (nn_take_record(&rest, &bytes) && nn_parse_example(bytes, &features) &&
-            (t->has_keys || tfrecord_choose_keys(t, &features)) && (!t->image || tfrecord_note_image(t, &features)) &&
+            (t->has_keys || tfrecord_choose_keys(t, &features)) &&
+            (!t->image || tfrecord_note_image(t, &features)) &&
             (!t->label || find_label(t, &features, &label)))
             nn_add_record(&t->catalog, split,
-                          (Record){.number = number, .offset = (size_t)(bytes.data - file->bytes), .size = bytes.size}, label);
+                          (Record){.number = number,
+                                   .offset = (size_t)(bytes.data - file->bytes),
+                                   .size = bytes.size},
+                          label);
         else
             nn_fail_at_number(&t->catalog, number);
     }
@@ -92,10 +100,12 @@ static bool read_row(const void *self, const Record *record, RowTaker *take, voi
         for (length = 1; first + length < columns->count && column[length].element;)
             length++;
         bool must_exist = record->number == 1 && !column->unused;
-        const Feature *found = (must_exist ? tfrecord_feature : nn_find_feature)(&features, column->name);
+        const Feature *found =
+            (must_exist ? tfrecord_feature : nn_find_feature)(&features, column->name);
         Feature feature = found ? *found : (Feature){0};
         if (feature.count && feature.count != length && !column->unused)
-            nn_bad_input("%s has %ld values, not %ld; ignore_columns leaves it out", column->name, (long)feature.count, (long)length);
+            nn_bad_input("%s has %ld values, not %ld; ignore_columns leaves it out", column->name,
+                         (long)feature.count, (long)length);
         for (int64_t i = 0; i < length; i++)
             row[first + i] = take_datum(&feature);
     }
@@ -112,15 +122,20 @@ static bool open_records(void *self, const DataSource *source, DataSpec *spec)
     t->wanted = source->wanted;
     nn_begin_catalog(&t->catalog, source, spec);
     SplitFiles files;
-    if (nn_gather_files(source, is_tfrecord, &files) && nn_index_files(&t->catalog, &files, index_records) && t->label_is_whole) {
+    if (nn_gather_files(source, is_tfrecord, &files) &&
+        nn_index_files(&t->catalog, &files, index_records) && t->label_is_whole) {
         Path folder = nn_parent_path(t->catalog.files.items[0].path);
         Path of_tfds = nn_path("%s/%s.labels.txt", folder.text, t->label);
-        nn_read_class_names(nn_exists(of_tfds.text) ? of_tfds.text : nn_path("%s/labels.txt", folder.text).text, spec);
+        nn_read_class_names(nn_exists(of_tfds.text) ? of_tfds.text
+                                                    : nn_path("%s/labels.txt", folder.text).text,
+                            spec);
     }
     nn_free_split_files(&files);
     return nn_ok() &&
-           (t->image ? nn_settle_images(&t->gallery, t->catalog.image_shape, spec) : nn_settle_columns(&t->catalog, read_row, spec)) &&
-           nn_settle_labels(&t->catalog, spec, t->image || (t->label_is_whole && spec->class_names.list.count));
+           (t->image ? nn_settle_images(&t->gallery, t->catalog.image_shape, spec)
+                     : nn_settle_columns(&t->catalog, read_row, spec)) &&
+           nn_settle_labels(&t->catalog, spec,
+                            t->image || (t->label_is_whole && spec->class_names.list.count));
 }
 
 static bool read_example(const void *self, Split split, int64_t index, Rng *rng, Example example)
@@ -132,7 +147,8 @@ static bool read_example(const void *self, Split split, int64_t index, Rng *rng,
     if (!t->image)
         return nn_store_row(&t->catalog, read_row, record, example.input);
     Features features = {0};
-    bool stored = parse_record(t, record, &features) && tfrecord_store_image(t, &features, example.input);
+    bool stored =
+        parse_record(t, record, &features) && tfrecord_store_image(t, &features, example.input);
     free(features.items);
     return stored || nn_fail_at(&t->catalog, record);
 }
@@ -146,7 +162,10 @@ static void destroy(void *self)
 }
 
 const BaseDataLoader tfrecord_dataloader = {
-    .info = {.help = "TFRecord files of images or tables", .size = sizeof(Tfrecords), .options = options, .destroy = destroy},
+    .info = {.help = "TFRecord files of images or tables",
+             .size = sizeof(Tfrecords),
+             .options = options,
+             .destroy = destroy},
     .recognize = recognize,
     .open = open_records,
     .read = read_example,

@@ -14,7 +14,8 @@ typedef struct {
 
 static const Option options[] = {
     NN_INT(LstmLm, layers, 1, "stacked LSTMs", .min = 1, .max = MOST_LAYERS),
-    NN_INT(LstmLm, hidden_size, 128, "units in each, and the embedding's width", .min = 1, .max = 16384),
+    NN_INT(LstmLm, hidden_size, 128, "units in each, and the embedding's width", .min = 1,
+           .max = 16384),
     NN_FLOAT(LstmLm, dropout, 0.2, "dropout before each LSTM and the head", .max = 0.95),
     NN_FLOAT(LstmLm, word_dropout, 0, "dropout of whole words", .max = 0.95),
     NN_FLOAT(LstmLm, weight_dropout, 0, "dropout of the recurrent weights", .max = 0.95),
@@ -25,7 +26,8 @@ static void build(void *self, Builder *b, const DataSpec *data)
 {
     LstmLm *m = self;
     int width = m->hidden_size;
-    m->head.weight = nn_new_weight(b, "embedding", NN_SHAPE(data->classes, width), NN_UNIFORM(0.1F));
+    m->head.weight =
+        nn_new_weight(b, "embedding", NN_SHAPE(data->classes, width), NN_UNIFORM(0.1F));
     m->head.bias = nn_new_weight(b, "output_bias", NN_SHAPE(data->classes), NN_CONSTANT(0));
     for (int i = 0; i < m->layers; i++) {
         Builder *layer = nn_child(b, "layer%d", i);
@@ -41,7 +43,8 @@ static Output forward(const void *self, const Batch *batch)
     Tensor x = nn_lookup(m->head.weight, batch->input); /* [time, lane, width] */
     x = nn_word_dropout(x, batch->input, m->word_dropout, "words");
     for (int i = 0; i < m->layers; i++) {
-        Lstm lstm = {m->lstm[i].input, nn_dropout(m->lstm[i].recurrent, m->weight_dropout, "recurrent")};
+        Lstm lstm = {m->lstm[i].input,
+                     nn_dropout(m->lstm[i].recurrent, m->weight_dropout, "recurrent")};
         LstmState state = {nn_state(batch, m->hidden[i]), nn_state(batch, m->cell[i])};
         x = nn_lstm(nn_locked_dropout(x, m->dropout, "input"), &state, lstm);
         nn_carry(batch, m->hidden[i], state.hidden);
@@ -51,16 +54,15 @@ static Output forward(const void *self, const Batch *batch)
 }
 
 static const Default defaults[] = {
-    {"train_batch_size", "32"},
-    {"learning_rate", "0.005"},
-    {"lr_schedule", "cosine"},
-    {"grad_clip", "0.25"},
-    {"num_epochs", "5"},
-    {0},
+    {"train_batch_size", "32"}, {"learning_rate", "0.005"}, {"lr_schedule", "cosine"},
+    {"grad_clip", "0.25"},      {"num_epochs", "5"},        {0},
 };
 
 const BaseModel lstm_lm_model = {
-    .info = {.help = "an LSTM language model", .size = sizeof(LstmLm), .options = options, .defaults = defaults},
+    .info = {.help = "an LSTM language model",
+             .size = sizeof(LstmLm),
+             .options = options,
+             .defaults = defaults},
     .build = build,
     .forward = forward,
     .takes = NN_TEXT_DATA,

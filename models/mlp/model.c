@@ -24,7 +24,8 @@ static void build(void *self, Builder *b, const DataSpec *data)
     for (int i = 0; i < m->layers; i++, in = m->hidden_size)
         m->hidden[i] = nn_new_linear(b, nn_path("hidden%d", i).text, in, m->hidden_size);
     m->classifies = data->classes;
-    m->head = nn_new_linear(b, "head", in, m->classifies ? data->classes : (int)nn_shape_count(data->target));
+    m->head = nn_new_linear(b, "head", in,
+                            m->classifies ? data->classes : (int)nn_shape_count(data->target));
 }
 
 static Output forward(const void *self, const Batch *batch)
@@ -47,7 +48,10 @@ static const Default defaults[] = {
 };
 
 const BaseModel mlp_model = {
-    .info = {.help = "a multilayer perceptron for tables", .size = sizeof(Mlp), .options = options, .defaults = defaults},
+    .info = {.help = "a multilayer perceptron for tables",
+             .size = sizeof(Mlp),
+             .options = options,
+             .defaults = defaults},
     .build = build,
     .forward = forward,
     .takes = NN_TABLE_DATA,

@@ -12,7 +12,8 @@ typedef struct {
 } MnistCnn;
 
 static const Option options[] = {
-    NN_INT(MnistCnn, channels, 32, "of the first stage; the second has twice as many", .min = 1, .max = 1024),
+    NN_INT(MnistCnn, channels, 32, "of the first stage; the second has twice as many", .min = 1,
+           .max = 1024),
     NN_INT(MnistCnn, hidden_size, 1024, "units of the hidden layer", .min = 1),
     NN_FLOAT(MnistCnn, dropout, 0.5, "dropout before the head", .max = 0.95),
     {0},
@@ -52,9 +53,14 @@ static const Default defaults[] = {
 };
 
 const BaseModel mnist_cnn_model = {
-    .info = {.help = "a small convolutional classifier", .size = sizeof(MnistCnn), .options = options, .defaults = defaults},
+    .info = {.help = "a small convolutional classifier",
+             .size = sizeof(MnistCnn),
+             .options = options,
+             .defaults = defaults},
     .build = build,
     .forward = forward,
     .takes = NN_IMAGE_DATA,
-    .workloads = (const Workload[]){{"mnist-cnn-train", .flags = "--dataset demo --lr_schedule constant"}, {0}},
+    .workloads =
+        (const Workload[]){{"mnist-cnn-train", .flags = "--dataset demo --lr_schedule constant"},
+                           {0}},
 };

@@ -30,7 +30,8 @@ static const Option options[] = {
 static Unit new_unit(Builder *b, int in, int out, int kernel, int stride)
 {
     Unit unit;
-    unit.conv = nn_new_conv2d(b, "conv", in, out, .kernel = kernel, .stride = stride, .pad = kernel / 2, .no_bias = true);
+    unit.conv = nn_new_conv2d(b, "conv", in, out, .kernel = kernel, .stride = stride,
+                              .pad = kernel / 2, .no_bias = true);
     unit.norm = nn_new_batch_norm(b, "norm", out);
     return unit;
 }
@@ -74,13 +75,18 @@ static Output forward(const void *self, const Batch *batch)
 }
 
 static const Default defaults[] = {
-    {"optimizer", "sgd"}, {"learning_rate", "0.1"}, {"momentum", "0.9"}, {"nesterov", "true"},
-    {"weight_decay", "5e-4"}, {"lr_schedule", "cosine"}, {"warmup_steps", "100"},
-    {"random_crop", "4"}, {"random_flip", "true"}, {0},
+    {"optimizer", "sgd"},     {"learning_rate", "0.1"},
+    {"momentum", "0.9"},      {"nesterov", "true"},
+    {"weight_decay", "5e-4"}, {"lr_schedule", "cosine"},
+    {"warmup_steps", "100"},  {"random_crop", "4"},
+    {"random_flip", "true"},  {0},
 };
 
 const BaseModel resnet_model = {
-    .info = {.help = "a residual network for CIFAR-10", .size = sizeof(Resnet), .options = options, .defaults = defaults},
+    .info = {.help = "a residual network for CIFAR-10",
+             .size = sizeof(Resnet),
+             .options = options,
+             .defaults = defaults},
     .build = build,
     .forward = forward,
     .takes = NN_IMAGE_DATA,

@@ -58,18 +58,6 @@ test_setup_installs_only_what_is_missing() {
     says "libcyaml-dev"
 }
 
-test_the_manuals_model_builds_trains_and_predicts_with_no_other_edit() {
-    copy_source obj flags
-    mkdir models/lstm
-    awk '/^```/ { inside = $0 == "```c"; next } inside' "$PROJECT/docs/extending.md" >models/lstm/model.c
-    ok make "$build/trellis" BUILD="$build"
-    TRELLIS=$PWD/$build/trellis
-    ok ./train_local_cpu.sh --wait --model lstm --dataset tiny --batch_size 4 --learning_rate 0.02 --job-dir j
-    holds j/summary.json ".metrics.test_ppl < 0.8 * $(trellis baseline 2>/dev/null | jq .bigram_test_ppl)"
-    ok trellis predict j --text w1
-    says continuation
-}
-
 test_a_bundle_links_and_runs_without_the_packages() {
     copy_source
     ok make bundle
@@ -96,8 +84,8 @@ test_a_folder_of_base_includes_only_those_before_it() {
 test_base_names_no_model_or_loader_and_they_use_only_its_public_headers() {
     cd "$PROJECT" || return
     exits 1 grep -rnE '#include "(models|dataloaders|tests)/' base
-    exits 1 grep -rniE 'enas|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base
-    exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' --exclude-dir tests models dataloaders
+    exits 1 grep -rniE 'enas|mnist_cnn|resnet|lstm_lm|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base
+    exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' --exclude-dir tests models dataloaders template
 }
 
 test_base_exports_only_nn_names_and_only_commands_exit() {

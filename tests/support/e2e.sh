@@ -43,6 +43,19 @@ check() { "$@" || fail "not true: $*"; }
 holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(cat "$1")"; }
 same_weights() { check cmp "$1/model.safetensors" "$2/model.safetensors"; }
 
+# predicts JOB OPTION...: on a text, or else on the records of the data that the options name.
+predicts() {
+    if jq -e .sequence "$1/export/1/manifest.json" >/dev/null; then
+        ok trellis predict "$1" --text "the brave pilots"
+    elif jq -e .preprocessing.columns "$1/export/1/manifest.json" >/dev/null; then
+        ok trellis predict "$1" --text "$(jq -r '[.preprocessing.columns[] | 1] | join(",")' "$1/export/1/manifest.json")"
+    else
+        ok trellis convert "$1/records" "${@:2}"
+        ok trellis predict "$1" "$1/records/test.tfrecord"
+    fi
+    [[ $said == *probability* || $said == *prediction* ]] || fail "no prediction in: $said"
+}
+
 eventually() {
     local deadline=$((SECONDS + 120))
     until "$@" >/dev/null 2>&1; do

@@ -47,7 +47,7 @@ void nn_drop_gradients(const Check *check)
         nn_drop_weight_grad(network->weights.items[i].tensor);
 }
 
-static void check_fitting(Check *check)
+Fit nn_fit_batch(const Check *check, int most_steps, double share)
 {
     const Network *network = &check->experiment->network;
     Optimizer optimizer = {.settings = nn_plain_optimizer(NN_ADAM, 0.003)};
@@ -58,7 +58,8 @@ static void check_fitting(Check *check)
     nn_graph()->without_dropout = true;
     double first = nn_trial_loss(check, NN_TRAIN), least = first, start = nn_seconds();
     int steps = 0;
-    while (nn_ok() && steps < MOST_FITTING_STEPS && least > FITTED_SHARE * first && nn_seconds() - start < FITTING_SECONDS) {
+    while (nn_ok() && steps < most_steps && least > share * first &&
+           nn_seconds() - start < FITTING_SECONDS) {
         nn_apply_gradients(&optimizer, 0, 0, true);
         least = fmin(least, nn_trial_loss(check, NN_TRAIN));
         steps++;
@@ -66,11 +67,23 @@ static void check_fitting(Check *check)
     nn_graph()->without_dropout = false;
     nn_drop_gradients(check);
     nn_free_optimizer(&optimizer);
-    bool was_cut_short = steps < MOST_FITTING_STEPS && least < first;
-    Verdict verdict = least <= first / 2 ? NN_PASSED : was_cut_short || least < 0.9 * first ? NN_DOUBTFUL : NN_WRONG;
-    nn_report_check(check, "One batch", verdict, "the loss on %ld examples went from %.3g to %.3g in %d steps%s",
-                    (long)check->batch.examples, first, least, steps,
-                    verdict == NN_PASSED ? "" : was_cut_short ? ", all there was time for" : "; the model can hardly learn them");
+    return (Fit){first, least, steps};
+}
+
+static void check_fitting(Check *check)
+{
+    nn_allocate_weights(&check->experiment->network);
+    Fit fit = nn_fit_batch(check, MOST_FITTING_STEPS, FITTED_SHARE);
+    bool was_cut_short = fit.steps < MOST_FITTING_STEPS && fit.least < fit.first;
+    Verdict verdict = fit.least <= fit.first / 2                     ? NN_PASSED
+                      : was_cut_short || fit.least < 0.9 * fit.first ? NN_DOUBTFUL
+                                                                     : NN_WRONG;
+    nn_report_check(check, "One batch", verdict,
+                    "the loss on %ld examples went from %.3g to %.3g in %d steps%s",
+                    (long)check->batch.examples, fit.first, fit.least, fit.steps,
+                    verdict == NN_PASSED ? ""
+                    : was_cut_short      ? ", all there was time for"
+                                         : "; the model can hardly learn them");
 }
 
 /* Of every weight, and of the prediction for an input if the model can make one. */
@@ -79,10 +92,13 @@ static uint64_t fingerprint(const Experiment *e, Shape shape, const void *input)
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Lanes lanes = {.network = &e->network, .count = shape.dim[e->data.sequence]};
     uint64_t key = 0;
-    for (int64_t i = 0; nn_ok() && i < e->network.weights.count + !e->network.why_no_predictions; i++) {
+    for (int64_t i = 0; nn_ok() && i < e->network.weights.count + !e->network.why_no_predictions;
+         i++) {
         Tensor x = i < e->network.weights.count
                        ? e->network.weights.items[i].tensor
-                       : nn_run_prediction(e, &lanes, e->data.input_type == NN_I32 ? nn_ids(shape, input) : nn_floats(shape, input));
+                       : nn_run_prediction(e, &lanes,
+                                           e->data.input_type == NN_I32 ? nn_ids(shape, input)
+                                                                        : nn_floats(shape, input));
         float *values = nn_alloc((size_t)nn_count(x), sizeof *values);
         nn_read(x, values);
         key = nn_mix_bytes(key, values, (size_t)nn_count(x) * sizeof *values);
@@ -109,14 +125,19 @@ static void check_reloading(Check *check)
     nn_add_flag(&flags, "load_path", folder.text);
     Experiment loaded = {0};
     nn_limit_verbosity(NN_LOG_ERROR);
-    bool same = nn_ok() && nn_write_export(e, folder.text) && nn_configure(&loaded, e->registry, &flags, NN_FOR_PREDICTING) &&
-                nn_build_model_on(&loaded, e->device) && fingerprint(&loaded, shape, input) == before;
+    bool same = nn_ok() && nn_write_export(e, folder.text) &&
+                nn_configure(&loaded, e->registry, &flags, NN_FOR_PREDICTING) &&
+                nn_build_model_on(&loaded, e->device) &&
+                fingerprint(&loaded, shape, input) == before;
     nn_close_experiment(&loaded);
     nn_use_graph(e->graph);
     nn_limit_verbosity(NN_LOG_DEBUG);
-    nn_report_check(check, "Reloading", same ? NN_PASSED : NN_WRONG, "%s",
-                    !same ? "the saved model differs; `build` must depend only on options, data and what `save` writes"
-                    : e->network.why_no_predictions ? "an export has the same weights" : "an export has the same weights and predictions");
+    nn_report_check(
+        check, "Reloading", same ? NN_PASSED : NN_WRONG, "%s",
+        !same
+            ? "the saved model differs; `build` must depend only on options, data and what `save` writes"
+        : e->network.why_no_predictions ? "an export has the same weights"
+                                        : "an export has the same weights and predictions");
     nn_remove_directory(folder.text);
     nn_free_settings(&flags);
     free(input);
@@ -130,7 +151,8 @@ static double time_evaluation(Run *run, Split split)
     nn_evaluate(run, split, size, 1);
     double start = nn_seconds();
     Evaluation sample = nn_evaluate(run, split, size, 2);
-    return (nn_seconds() - start) * (double)nn_data_spec(run)->count[split] / (double)NN_MAX(sample.examples, 1);
+    return (nn_seconds() - start) * (double)nn_data_spec(run)->count[split] /
+           (double)NN_MAX(sample.examples, 1);
 }
 
 typedef struct {
@@ -146,20 +168,24 @@ static Cost measure_cost(Run *run)
     nn_wait();
     double start = nn_seconds(), waited = nn_data_wait(run);
     int steps = 0;
-    for (; nn_ok() && steps < TIMED_STEPS && (steps < 2 || nn_seconds() - start < TIMING_SECONDS); steps++) {
-        run->state.step = run->plan.lead_in_steps + (int64_t)(fmod(steps * 0.618, 1) * (double)run->plan.epoch_steps);
+    for (; nn_ok() && steps < TIMED_STEPS && (steps < 2 || nn_seconds() - start < TIMING_SECONDS);
+         steps++) {
+        run->state.step = run->plan.lead_in_steps +
+                          (int64_t)(fmod(steps * 0.618, 1) * (double)run->plan.epoch_steps);
         nn_run_step(run);
         nn_wait();
     }
     cost.step = (nn_seconds() - start) / steps;
     cost.waiting = (nn_data_wait(run) - waited) / steps;
-    cost.rest = time_evaluation(run, NN_VALID_SPLIT) * (double)nn_epoch_of(run, nn_total_steps(run)) +
-                (run->plan.skip_test ? 0 : time_evaluation(run, NN_TEST_SPLIT));
+    cost.rest =
+        time_evaluation(run, NN_VALID_SPLIT) * (double)nn_epoch_of(run, nn_total_steps(run)) +
+        (run->plan.skip_test ? 0 : time_evaluation(run, NN_TEST_SPLIT));
     double floats = (double)nn_parameter_count(&e->network);
     for (int64_t i = 0; i < run->optimizers.count; i++) {
         const Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
         for (int64_t j = 0; j < optimizer->weights.count; j++)
-            floats += (double)(nn_moment_count(optimizer) * nn_count(optimizer->weights.items[j].weight.tensor));
+            floats += (double)(nn_moment_count(optimizer) *
+                               nn_count(optimizer->weights.items[j].weight.tensor));
     }
     cost.megabytes = (floats * NN_ELEMENT_SIZE + (double)e->graph->pool.peak) / 1e6;
     return cost;
@@ -167,11 +193,15 @@ static Cost measure_cost(Run *run)
 
 static void print_cost(const Run *run, Cost cost)
 {
-    double seconds = cost.step * (double)nn_total_steps(run) + cost.rest, limit = nn_options(run)->max_time;
-    printf("%-18s about %.0f MB for weights, optimiser and activations\n", "Memory", ceil(cost.megabytes));
-    printf("%-18s about %s for %ld steps of %.3g ms, with evaluation%s; %.0f%% is waiting for data\n", "Time",
-           nn_duration_text(ceil(seconds)).text, (long)nn_total_steps(run), 1e3 * cost.step,
-           limit > 0 && limit < seconds ? ", but max_time ends it sooner" : "", 100 * cost.waiting / cost.step);
+    double seconds = cost.step * (double)nn_total_steps(run) + cost.rest,
+           limit = nn_options(run)->max_time;
+    printf("%-18s about %.0f MB for weights, optimiser and activations\n", "Memory",
+           ceil(cost.megabytes));
+    printf(
+        "%-18s about %s for %ld steps of %.3g ms, with evaluation%s; %.0f%% is waiting for data\n",
+        "Time", nn_duration_text(ceil(seconds)).text, (long)nn_total_steps(run), 1e3 * cost.step,
+        limit > 0 && limit < seconds ? ", but max_time ends it sooner" : "",
+        100 * cost.waiting / cost.step);
 }
 
 static Batch first_batch(Run *run, Stream *stream, int size, int window)
@@ -191,8 +221,9 @@ static void run_checks(Check *check)
     const Experiment *e = check->experiment;
     const RunOptions *o = &e->options;
     const int64_t *count = e->data.count;
-    printf("Model   %s, on %s\nData    %s: %s; %ld train, %ld valid and %ld test examples\n", o->model, e->device->description,
-           nn_source_name(&e->source).text, nn_describe_data(&e->data).text, (long)count[0], (long)count[1], (long)count[2]);
+    printf("Model   %s, on %s\nData    %s: %s; %ld train, %ld valid and %ld test examples\n",
+           o->model, e->device->description, nn_source_name(&e->source).text,
+           nn_describe_data(&e->data).text, (long)count[0], (long)count[1], (long)count[2]);
     /* A trainer's step may have to prepare the model for a forward pass. */
     if (e->model->trainer && !nn_run_step(run))
         return;
@@ -201,9 +232,11 @@ static void run_checks(Check *check)
     Batch batch = first_batch(run, &whole, o->train_batch_size, o->sequence_length);
     if (nn_ok())
         nn_print_layers(check, &batch);
-    check->batch = first_batch(run, &small, NN_MIN(o->train_batch_size, SMALL_BATCH), NN_MIN(o->sequence_length, SMALL_WINDOW));
+    check->batch = first_batch(run, &small, NN_MIN(o->train_batch_size, SMALL_BATCH),
+                               NN_MIN(o->sequence_length, SMALL_WINDOW));
     if (nn_ok() && !isfinite(nn_trial_loss(check, NN_DROPOUT)))
-        nn_fail("the loss is NaN or infinite from the start; look for a division by zero, or nn_ln or nn_sqrt of too little");
+        nn_fail(
+            "the loss is NaN or infinite from the start; look for a division by zero, or nn_ln or nn_sqrt of too little");
     void (*const stages[])(Check *) = {nn_check_gradients, check_fitting, check_reloading};
     for (int i = 0; nn_ok() && i < NN_COUNT(stages); i++)
         stages[i](check);
@@ -225,9 +258,11 @@ int nn_check_command(Invocation *call)
     Run run = {0};
     Check check = {&run, .experiment = &experiment};
     if (nn_take_flags(call, &own, NULL, NULL) && nn_expect_words(call, 0, 0) &&
-        nn_configure(&experiment, call->registry, &call->flags, NN_FOR_TRAINING) && nn_open_data(&experiment) &&
-        nn_build_model(&experiment) && nn_setup_run(&run, &experiment, false) &&
-        (run.plan.epoch_steps || nn_bad_input("these options train nothing, so there is nothing to check")))
+        nn_configure(&experiment, call->registry, &call->flags, NN_FOR_TRAINING) &&
+        nn_open_data(&experiment) && nn_build_model(&experiment) &&
+        nn_setup_run(&run, &experiment, false) &&
+        (run.plan.epoch_steps ||
+         nn_bad_input("these options train nothing, so there is nothing to check")))
         run_checks(&check);
     if (call->wants_help)
         nn_print_run_options(call);

@@ -25,13 +25,21 @@ static bool is_trained(const Network *network, const char *name)
 static Row row_of(const TracedOp *op, const Network *network, Names *counted)
 {
     Row row = {.op = op->name, .shape = op->results.items[0].shape, .uses = 1};
-    for (const TracedTensor *x = op->inputs.items; x && x < op->inputs.items + op->inputs.count; x++) {
+    if (strcmp(op->name, "linear_cross_entropy") ==
+        0) { /* its logits say more than its loss does */
+        row.op = "linear, and the loss";
+        row.shape = nn_with_last_dim(nn_without_last_dim(op->inputs.items[0].shape),
+                                     op->inputs.items[1].shape.dim[0]);
+    }
+    for (const TracedTensor *x = op->inputs.items; x && x < op->inputs.items + op->inputs.count;
+         x++) {
         if (!x->weight)
             continue;
         if (!row.layer)
             row.layer = nn_copy_span(x->weight, (size_t)nn_layer_name_size(x->weight));
         int64_t before = counted->list.count;
-        if (nn_add_name(counted, x->weight, strlen(x->weight)) == before && is_trained(network, x->weight))
+        if (nn_add_name(counted, x->weight, strlen(x->weight)) == before &&
+            is_trained(network, x->weight))
             row.parameters += nn_shape_count(x->shape);
     }
     row.layer = row.layer ? row.layer : nn_copy_text("");
@@ -40,13 +48,15 @@ static Row row_of(const TracedOp *op, const Network *network, Names *counted)
 
 static bool is_same(const Row *a, const Row *b)
 {
-    return strcmp(a->layer, b->layer) == 0 && strcmp(a->op, b->op) == 0 && nn_same_shape(a->shape, b->shape);
+    return strcmp(a->layer, b->layer) == 0 && strcmp(a->op, b->op) == 0 &&
+           nn_same_shape(a->shape, b->shape);
 }
 
 /* A row without weights repeats an earlier one only if it comes after the same layer. */
 static void add_row(Rows *rows, Row row, int64_t *latest)
 {
-    for (int64_t i = *row.layer ? 0 : *latest + 1; i < rows->count && (*row.layer || !*rows->items[i].layer); i++) {
+    for (int64_t i = *row.layer ? 0 : *latest + 1;
+         i < rows->count && (*row.layer || !*rows->items[i].layer); i++) {
         if (is_same(&rows->items[i], &row)) {
             rows->items[i].uses++;
             rows->items[i].parameters += row.parameters;
@@ -67,8 +77,10 @@ static void print_rows(const Rows *rows, Shape input)
     printf("\n%-*s  %-26s  %-22s %12s\n", width, "Layer", "Op", "Output", "Parameters");
     printf("%-*s  %-26s  %s\n", width, "", "input", nn_shape_text(input).text);
     for (const Row *row = rows->items; row && row < rows->items + rows->count; row++) {
-        Path op = row->uses > 1 ? nn_path("%s x%ld", row->op, (long)row->uses) : nn_path("%s", row->op);
-        printf("%-*s  %-26s  %-*s", width, row->layer, op.text, row->parameters ? 22 : 0, nn_shape_text(row->shape).text);
+        Path op =
+            row->uses > 1 ? nn_path("%s x%ld", row->op, (long)row->uses) : nn_path("%s", row->op);
+        printf("%-*s  %-26s  %-*s", width, row->layer, op.text, row->parameters ? 22 : 0,
+               nn_shape_text(row->shape).text);
         if (row->parameters)
             printf(" %12ld", (long)row->parameters);
         printf("\n");

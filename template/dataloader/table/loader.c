@@ -1,0 +1,80 @@
+/* my_loader: lines of a label and some numbers. CHANGE marks what to make
+ * your own. A loader only finds examples by number; the framework shuffles, batches, reads ahead
+ * and holds out a validation set. See base/dataloader.h. */
+#include "base/dataloader.h"
+
+enum { VALUES = 4 };
+
+/* CHANGE: from a record to the model's input. */
+static bool decode(Field record, float *values)
+{
+    for (int i = 0; i < VALUES; i++)
+        if (!isfinite(values[i] = (float)nn_csv_number(nn_take_word(&record), (Dialect){0})))
+            return nn_bad_input("value %d of %d is missing, or not a number", i + 1, VALUES);
+    return !nn_take_word(&record).size || nn_bad_input("there are more than %d values", VALUES);
+}
+
+/* CHANGE: list a file's records, each with its place and its label. */
+static bool index_lines(void *self, Split split, MappedFile *file)
+{
+    Lines lines = nn_lines_of(file);
+    for (Field line; nn_ok() && nn_next_line(&lines, &line);) {
+        Field label = nn_take_word(&line);
+        Record record = {
+            .number = lines.number, .offset = (size_t)(line.text - lines.start), .size = line.size};
+        if (decode(line, (float[VALUES]){0}))
+            nn_add_record(self, split, record, nn_datum_of(label, (Dialect){0}));
+        else
+            nn_fail_at_number(self, lines.number);
+    }
+    return nn_ok();
+}
+
+/* CHANGE: which files of a folder are yours. */
+static bool is_own(const char *path)
+{
+    return nn_has_extension(path, "txt");
+}
+
+static bool open_files(void *self, const DataSource *source, DataSpec *spec)
+{
+    Catalog *catalog = self;
+    catalog->counts_lines = true;
+    nn_begin_catalog(catalog, source, spec);
+    spec->input = NN_SHAPE(VALUES); /* CHANGE */
+    SplitFiles files;
+    bool indexed =
+        nn_gather_files(source, is_own, &files) && nn_index_files(catalog, &files, index_lines);
+    nn_free_split_files(&files);
+    return indexed && nn_settle_labels(catalog, spec, false);
+}
+
+/* Several threads call this at once, so it changes nothing but `example`. */
+static bool read_example(const void *self, Split split, int64_t index, Rng *rng, Example example)
+{
+    (void)rng; /* for augmentation of your own */
+    const Catalog *catalog = self;
+    const Record *record = &catalog->records[split].items[index];
+    nn_store_target(catalog, record, example.target);
+    return decode((Field){(const char *)nn_record_bytes(catalog, record), record->size},
+                  example.input);
+}
+
+/* For `trellis predict` and `trellis serve`: a line without its label. */
+static bool parse(const void *self, const DataSpec *spec, const char *bytes, size_t size,
+                  Buffer *input)
+{
+    (void)self, (void)spec;
+    float values[VALUES];
+    if (decode((Field){bytes, size}, values))
+        nn_append(input, values, sizeof values);
+    return nn_ok();
+}
+
+/* `dataloader: my_loader` chooses it. Add `recognize` to have it chosen by the files. */
+const BaseDataLoader my_loader_dataloader = {
+    .info = {.help = "labelled lines", .size = sizeof(Catalog), .destroy = nn_close_catalog},
+    .open = open_files,
+    .read = read_example,
+    .parse = parse,
+};

@@ -1,0 +1,47 @@
+/* my_model: a model for tables, which classifies or regresses as the labels require. CHANGE marks
+ * what to make your own. The ops are in base/ops/ops.h, and the layers in base/layers/layers.h. */
+#include "base/model.h"
+
+/* CHANGE: the options and the layers. */
+typedef struct {
+    int width;
+    float dropout;
+    bool classifies;
+    Linear input, hidden, head;
+    LayerNorm norm;
+} Model;
+
+/* Each row is a key of config.yaml, a flag, a line of --help and a range check. */
+static const Option options[] = {
+    NN_INT(Model, width, 64, "units of each hidden layer", .min = 1),
+    NN_FLOAT(Model, dropout, 0.1, "dropout before the head", .max = 0.9),
+    {0},
+};
+
+/* CHANGE: make the layers. Numbers arrive standardised, and categories as a 1 among 0s. */
+static void build(void *self, Builder *b, const DataSpec *data)
+{
+    Model *m = self;
+    m->classifies = data->classes;
+    m->input = nn_new_linear(b, "input", (int)nn_shape_count(data->input), m->width);
+    m->norm = nn_new_layer_norm(b, "norm", m->width);
+    m->hidden = nn_new_linear(b, "hidden", m->width, m->width);
+    m->head = nn_new_linear(b, "head", m->width, m->classifies ? data->classes : 1);
+}
+
+/* CHANGE: use them. There is nothing to free, no backward pass and no error to check. */
+static Output forward(const void *self, const Batch *batch)
+{
+    const Model *m = self;
+    Tensor x = nn_gelu(nn_linear(nn_flatten(batch->input), m->input));
+    x = nn_add(x, nn_gelu(nn_linear(nn_layer_norm(x, m->norm), m->hidden)));
+    x = nn_dropout(x, m->dropout, "head");
+    return (m->classifies ? nn_classify : nn_regress)(x, m->head, batch->target);
+}
+
+const BaseModel my_model_model = {
+    .info = {.help = "a model for tables", .size = sizeof(Model), .options = options},
+    .build = build,
+    .forward = forward,
+    .takes = NN_TABLE_DATA,
+};

@@ -1,0 +1,51 @@
+# What tests the framework itself. A scaffolded project goes without it.
+
+TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+FUZZ_SECONDS ?= 600
+
+include tests/emulation/emulation.mk
+
+.PHONY: test-portable test-interop test-data fuzz bench gpu-check
+
+test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
+	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
+	@! grep -qsw avx512f /proc/cpuinfo || $(MAKE) test-unit BUILD=$(BUILD)/avx2 ARCH=x86-64-v3 CFLAGS=-O2
+
+.PHONY: test-unit
+test-unit: $(UNIT_TESTS)
+	@tests/run.sh $(BUILD) tests/unit
+
+test-interop: setup ## check ops and files against PyTorch, TensorFlow and other readers (needs Python)
+	@$(MAKE) test-programs
+	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh interop)" -B -m pytest -q -p no:cacheprovider tests/interop
+
+test-data: all ## learn from the real data sets that are under DATA (DATA=data)
+	@DATA=$(abspath $(or $(DATA),data)) tests/run.sh $(BUILD) tests/data
+
+fuzz: ## run libFuzzer on each parser for FUZZ_SECONDS (needs clang; ONLY=NAME picks one)
+	@scripts/setup.sh test fuzz
+	@$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
+	@tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(ONLY)
+
+bench: all ## time each workload here and in PyTorch, and print the ratios (PYTHON= if you have torch)
+	@"$$(scripts/python_env.sh bench)" -B tests/bench/compare.py $(BUILD)/trellis $(BENCH)
+
+gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and the benchmark
+	@$(MAKE) $(BUILD)/trellis cuda $(UNIT_TESTS)
+	@tests/gpu/check.sh $(BUILD)
+
+test-programs: $(TEST_TOOLS) $(EMULATION) $(BUILD)/tests/count_work
+
+$(BUILD)/tests/count_work: $(BUILD)/obj/tests/emulation/count_work.o $(TEST_SUPPORT) $(OBJECTS)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -o $@ $^ $(LIBS) $(TEST_LIBS)
+
+$(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/obj/tests/support/toy.o $(OBJECTS)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/fuzzer.o $(TEST_SUPPORT) $(OBJECTS)
+	$(Q)$(COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS) $(TEST_LIBS)
+
+$(BUILD)/fuzzer $(addprefix $(BUILD)/tests/test_,parsers csv images): $(BUILD)/obj/tests/fuzz/targets.o
+$(addprefix $(BUILD)/tests/test_,csv images): $(BUILD)/obj/tests/unit/loading.o

@@ -1,0 +1,360 @@
+#include "tests/fuzz/targets.h"
+
+#include <stb/stb_image_write.h>
+#include <zlib.h>
+
+#include "base/formats/safetensors.h"
+#include "base/formats/yaml.h"
+#include "models/enas/cell.h"
+
+#define CUT "<cut>"
+
+void append_gzip(Buffer *out, const void *bytes, size_t size)
+{
+    uint8_t *packed = nn_alloc(2 * size + 64, 1);
+    z_stream stream = {(Bytef *)bytes, (uInt)size, .next_out = packed,
+                       .avail_out = (uInt)(2 * size + 64)};
+    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 31, 8, Z_DEFAULT_STRATEGY);
+    deflate(&stream, Z_FINISH);
+    nn_append(out, packed, stream.total_out);
+    deflateEnd(&stream);
+    free(packed);
+}
+
+void append_test_png(Buffer *out, int height, int width, int channels, int shade)
+{
+    size_t size = (size_t)height * (size_t)width * (size_t)channels;
+    Image image = {height, width, channels, memset(nn_alloc(size, 1), shade, size)};
+    nn_append_png(out, image);
+    free(image.pixels);
+}
+
+static void collect(void *out, void *bytes, int size)
+{
+    nn_append(out, bytes, (size_t)size);
+}
+
+void append_test_jpeg(Buffer *out, int height, int width)
+{
+    size_t size = (size_t)height * (size_t)width * 3;
+    uint8_t *pixels = memset(nn_alloc(size, 1), 102, size);
+    stbi_write_jpg_to_func(collect, out, width, height, 3, pixels, 90);
+    free(pixels);
+}
+
+void append_idx(Buffer *out, int type, Shape shape, const void *values, size_t size)
+{
+    nn_append(out, (uint8_t[]){0, 0, (uint8_t)type, (uint8_t)shape.rank}, 4);
+    for (int i = 0; i < shape.rank; i++)
+        nn_append(out, &(uint32_t){__builtin_bswap32((uint32_t)shape.dim[i])}, 4);
+    nn_append(out, values, size);
+}
+
+static void require(bool truth, const char *what)
+{
+    if (truth)
+        return;
+    fprintf(stderr, "not true: %s (%s)\n", what, nn_error_message());
+    abort();
+}
+
+static void put(const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    require(file && (!size || fwrite(bytes, size, 1, file) == 1) && fclose(file) == 0,
+            "the file is written");
+}
+
+/* Takes what comes before the next CUT. */
+static Bytes take_piece(Bytes *rest)
+{
+    const uint8_t *cut = rest->size ? memmem(rest->data, rest->size, CUT, strlen(CUT)) : NULL;
+    Bytes piece = nn_take_front(rest, cut ? (size_t)(cut - rest->data) : rest->size);
+    nn_take_front(rest, cut ? strlen(CUT) : 0);
+    return piece;
+}
+
+static bool conclude(const char *named)
+{
+    bool read = nn_ok();
+    require(read || (nn_status() == NN_BAD_INPUT && strstr(nn_error_message(), named)),
+            "an error names the file");
+    nn_clear_error();
+    nn_forget_warnings();
+    return read;
+}
+
+static void read_examples(const Experiment *e)
+{
+    const DataSpec *data = &e->data;
+    int64_t size = nn_shape_count(data->input);
+    float *input = nn_alloc((size_t)size, sizeof *input);
+    union {
+        int32_t id;
+        float amount;
+    } target;
+    for (Split split = 0; split < NN_SPLIT_COUNT; split++) {
+        for (int64_t i = 0; i < NN_MIN(data->count[split], 16); i++) {
+            if (!nn_ok() ||
+                !nn_read_example(&e->dataset, split, i, &(Rng){0}, (Example){input, &target}))
+                break;
+            for (int64_t j = 0; data->input_type == NN_F32 && j < size; j++)
+                require(isfinite(input[j]), "inputs are finite");
+            require(data->classes ? target.id >= 0 && target.id < data->classes
+                                  : isfinite(target.amount),
+                    "targets are in range");
+        }
+    }
+    free(input);
+}
+
+static bool load(const char *flags)
+{
+    Settings settings = flags_from("%s", flags);
+    Experiment e;
+    if (nn_configure(&e, &nn_registry, &settings, NN_FOR_BENCHMARK) && nn_open_data(&e))
+        read_examples(&e);
+    nn_close_experiment(&e);
+    nn_free_settings(&settings);
+    return conclude("sample");
+}
+
+/* After an odd first byte come Examples, which get true checksums; else the file itself. */
+static bool feed_tfrecord(const uint8_t *bytes, size_t size)
+{
+    Buffer file = {0};
+    bool is_framed = size && bytes[0] % 2;
+    Bytes rest = {bytes + !!size, size - !!size};
+    while (is_framed && rest.size) {
+        Bytes example = take_piece(&rest);
+        nn_append_record(&file, example.data, example.size);
+    }
+    put("sample.tfrecord", is_framed ? (const void *)file.data : rest.data,
+        is_framed ? file.size : rest.size);
+    nn_buffer_free(&file);
+    return load("--model mlp --dataloader tfrecord --dataset sample.tfrecord");
+}
+
+static void append_features(Buffer *features, int variant, int32_t row)
+{
+    float values[64] = {-0.5F, 0.25F * (float)row};
+    Buffer png = {0};
+    append_test_png(&png, 3, 2, 3, 9);
+    if (variant == 0)
+        nn_append_bytes_feature(features, "image", png.data, png.size);
+    if (variant == 1)
+        nn_append_float_feature(features, "pixels", values, 64);
+    if (variant == 2)
+        nn_append_bytes_feature(features, "img", (uint8_t[18]){200, 1, 255, 255}, 18);
+    if (variant == 2) {
+        nn_append_int_feature(features, "height", &(int32_t){2}, 1);
+        nn_append_int_feature(features, "width", &(int32_t){3}, 1);
+    }
+    if (variant > 2) {
+        nn_append_float_feature(features, "size", values, 2);
+        nn_append_bytes_feature(features, "colour", row ? "red" : "tan", 3);
+    }
+    nn_append_int_feature(features, "label", &row, 1);
+    nn_buffer_free(&png);
+}
+
+static bool seed_tfrecord(Buffer *out, int variant)
+{
+    Buffer file = {0};
+    nn_append(out, variant < 4 ? "1" : "0", 1);
+    for (int32_t row = 0; row < 3; row++) {
+        Buffer features = {0};
+        append_features(&features, variant, row % 2);
+        nn_append(out, CUT, variant < 4 && row ? strlen(CUT) : 0);
+        if (variant < 4)
+            nn_proto_message(out, 1, &features);
+        else
+            nn_append_example(variant == 4 ? out : &file, &features);
+    }
+    if (variant == 5)
+        append_gzip(out, file.data, file.size);
+    nn_buffer_free(&file);
+    return variant <= 5;
+}
+
+static void put_two(const uint8_t *bytes, size_t size, const char *first, const char *second)
+{
+    Bytes rest = {bytes, size}, piece = take_piece(&rest);
+    put(first, piece.data, piece.size);
+    put(second, rest.data, rest.size);
+}
+
+static bool feed_idx(const uint8_t *bytes, size_t size)
+{
+    put_two(bytes, size, "sample-images", "sample-labels");
+    return load("--model mlp --dataloader idx --dataset sample-images");
+}
+
+static bool seed_idx(Buffer *out, int variant)
+{
+    Buffer file = {0};
+    append_idx(&file, variant == 1 ? 0x0D : 0x08,
+               variant == 1 ? NN_SHAPE(2, 3) : NN_SHAPE(2, 2, 2, 3), (uint8_t[24]){63, 7, 9}, 24);
+    (variant == 2 ? append_gzip : nn_append)(out, file.data, file.size);
+    nn_appendf(out, CUT);
+    append_idx(out, 0x08, NN_SHAPE(2), (uint8_t[]){1, 0}, 2);
+    nn_buffer_free(&file);
+    return variant <= 2;
+}
+
+/* Records are stretched, so that a short input can hold several. */
+static bool feed_cifar10(const uint8_t *bytes, size_t size)
+{
+    enum { STRETCH = 439 }; /* a seventh of a record */
+    Bytes rest = {bytes, size}, names = take_piece(&rest);
+    Buffer file = {0};
+    for (size_t i = 0; i < NN_MIN(rest.size, 64) * STRETCH; i++)
+        nn_append(&file, &rest.data[i / STRETCH], 1);
+    nn_make_directories("sample");
+    put("sample/batches.meta.txt", names.data, names.size);
+    put("sample/data_batch_1.bin", file.data, file.size);
+    nn_buffer_free(&file);
+    return load("--model mlp --dataloader cifar10 --dataset sample");
+}
+
+static bool seed_cifar10(Buffer *out, int variant)
+{
+    nn_append(out, "0:cat\r\ndog\n\n" CUT "\1abcdef\0ghijkl", 31);
+    return !variant;
+}
+
+static bool feed_csv(const uint8_t *bytes, size_t size)
+{
+    put_two(bytes, size, "sample.csv", "sample2.csv");
+    bool has_two = size && memmem(bytes, size, CUT, strlen(CUT));
+    return load(has_two
+                    ? "--model mlp --dataloader csv --dataset sample.csv --eval_files sample2.csv"
+                    : "--model mlp --dataloader csv --dataset sample.csv");
+}
+
+static bool seed_among(Buffer *out, int variant, const char *const *texts)
+{
+    nn_appendf(out, "%s", texts[variant] ? texts[variant] : "");
+    return texts[variant];
+}
+
+static bool seed_csv(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "id,size,kind,label\n1,2.5,\"a \"\"b\"\"\",x\n2,NA,c,y\n3,\"1,200\",c,x\n" CUT
+            "label,kind,size\ny,d,$4\n",
+            "\xEF\xBB\xBFsep=;\r\nA title\r\na;target\r\n1,5;0,25\r\n;\r\n-2e3;7 %\r\n",
+            "label\tpixel0\tpixel1\tpixel2\tpixel3\r1\t0\t255\t3\t4\r0\t9\t8\t7\t6",
+            "caf\xE9,y\n\xE9,1\n\xE8,2\n", NULL});
+}
+
+/* What a client may send: a row for a table, or a picture. */
+static bool feed_request(const uint8_t *bytes, size_t size)
+{
+    Column columns[] = {{"id", .unused = true}, {"size", .deviation = 1}, {"kind", .deviation = 1}};
+    nn_add_name(&columns[2].categories, "c", 1);
+    DataSpec table = {NN_SHAPE(2), .columns = {columns, 3, 3}},
+             picture = {.input = NN_SHAPE(5, 3, 3)};
+    Buffer input = {0};
+    bool is_image = nn_is_encoded_image(bytes, size);
+    if (nn_parse_input(NULL, is_image ? &picture : &table, size ? (const char *)bytes : "", size,
+                       &input))
+        require(input.size == sizeof(float) * (is_image ? 45 : 2), "the input has its shape");
+    nn_buffer_free(&input);
+    nn_free_names(&columns[2].categories);
+    return conclude("");
+}
+
+static bool seed_request(Buffer *out, int variant)
+{
+    if (variant < 2)
+        append_test_png(out, 7, 4, 1 + 3 * variant, 200);
+    if (variant == 2)
+        append_test_jpeg(out, 9, 17);
+    return variant < 3 ||
+           seed_among(out, variant - 3, (const char *[]){"1.5,c", "kind;size\n\"c\";1,5\n", NULL});
+}
+
+static bool feed_text(const uint8_t *bytes, size_t size)
+{
+    put("sample.txt", bytes, size);
+    return load("--model lstm_lm --dataloader text --dataset sample.txt --eval_files sample.txt");
+}
+
+static bool seed_text(Buffer *out, int variant)
+{
+    return seed_among(out, variant,
+                      (const char *[]){"\xEF\xBB\xBFthe caf\xC3\xA9 is\r\n\n <unk> open", NULL});
+}
+
+static bool feed_config(const uint8_t *bytes, size_t size)
+{
+    put("sample.yaml", bytes, size);
+    RunOptions options = {0};
+    Config config = {0};
+    Settings settings = {0};
+    if (nn_bind_component(&config, "", &nn_run_component, &options) &&
+        nn_read_yaml_settings("sample.yaml", &settings))
+        nn_apply_settings(&config, &settings);
+    nn_free_settings(&settings);
+    nn_free_config(&config);
+    return conclude("sample");
+}
+
+static bool seed_config(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "---\nseed: 1_000 # c\nmax_time: \"2h\"\ntrain_files:\n - a\n - b\ntf32: yes\nepsilon: 1e-3\n",
+            NULL});
+}
+
+static bool feed_safetensors(const uint8_t *bytes, size_t size)
+{
+    put("sample.safetensors", bytes, size);
+    Safetensors file;
+    if (nn_open_safetensors("sample.safetensors", &file)) {
+        for (int64_t i = 0; i < file.tensors.count; i++)
+            nn_mix_bytes(0, file.tensors.items[i].data, file.tensors.items[i].size);
+        nn_close_safetensors(&file);
+    }
+    return conclude("sample");
+}
+
+static bool seed_safetensors(Buffer *out, int variant)
+{
+    const char *header =
+        "{\"__metadata__\":{\"a\":\"b\"},\"w\":{\"dtype\":\"F32\",\"shape\":[1,2],\"data_offsets\":[0,8]}}";
+    nn_append(out, &(uint64_t){strlen(header)}, 8);
+    nn_appendf(out, "%s12345678", header);
+    return !variant;
+}
+
+static bool feed_cell(const uint8_t *bytes, size_t size)
+{
+    Cell cell;
+    put("sample.json", bytes, size);
+    for (int node = cell_read("sample.json", &cell) ? cell.nodes - 1 : 0; node > 0; node--)
+        require(cell.parent[node] >= 0 && cell.parent[node] < node, "a node reads an earlier one");
+    return conclude("sample");
+}
+
+static bool seed_cell(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "{\"-1\":[[0,\"tanh\"]],\"-2\":[[0,\"tanh\"]],\"0\":[[1,\"ReLU\"]],\"1\":[[2,\"avg\"]],\"2\":[[3,\"h[t]\"]]}",
+            NULL});
+}
+
+/* clang-format off */
+#define TARGET(name) {#name, feed_##name, seed_##name}
+const Target targets[] = {
+    TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(request), TARGET(text),
+    TARGET(config), TARGET(safetensors), TARGET(cell), {0},
+};
+/* clang-format on */

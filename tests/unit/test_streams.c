@@ -1,0 +1,141 @@
+/* Shuffling, holding out, augmentation and reading ahead. */
+#include <unistd.h>
+
+#include "base/data/streaming.h"
+#include "tests/support/support.h"
+
+enum { SIDE = 3, PIXELS = SIDE * SIDE, COUNT = 101, BATCH = 19 };
+
+/* The target is the index, and the pixels count from 1. The state is an index that fails. */
+static bool read_numbered(const void *self, Split split, int64_t index, Rng *rng, Example example)
+{
+    (void)split, (void)rng;
+    *(int32_t *)example.target = (int32_t)index;
+    for (int i = 0; i < PIXELS; i++)
+        ((float *)example.input)[i] = (float)(i + 1);
+    if (index % 16 == 0)
+        usleep(100); /* so that threads overtake each other */
+    return index != *(const int64_t *)self ||
+           nn_bad_input("numbers: record %ld: it is broken", (long)index);
+}
+
+static const BaseDataLoader loader = {.read = read_numbered};
+static const Network network;
+static const int64_t none = -1;
+
+static DataSpec numbered_spec(void)
+{
+    return (DataSpec){NN_SHAPE(SIDE, SIDE, 1), .target_type = NN_I32, .count = {COUNT}};
+}
+
+static uint64_t digest_of_next(Stream *stream, int seen[COUNT])
+{
+    float input[BATCH * PIXELS] = {0};
+    int32_t ids[BATCH] = {0};
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Batch batch = nn_next_batch(stream);
+    nn_read(batch.input, input);
+    nn_read(batch.target, ids);
+    nn_end_pass(pass);
+    for (int i = 0; i < batch.examples; i++)
+        seen[ids[i]]++;
+    return nn_mix_bytes(nn_mix_bytes(0, ids, sizeof ids), input, sizeof input);
+}
+
+TEST(threads_and_jumps_change_no_batch)
+{
+    enum { BATCHES = 12 };
+    open_test_graph();
+    DataSpec spec = numbered_spec();
+    Dataset dataset = {&loader, &none, &spec, .augmentation = {1, true}};
+    uint64_t expected[BATCHES];
+    for (int threads = 0; threads < 5; threads += 2) {
+        Stream stream;
+        int seen[COUNT] = {0};
+        assert_ok(nn_open_stream(&stream,
+                                 (StreamSource){&dataset, &spec, .batch_size = BATCH,
+                                                .training = true, .threads = threads},
+                                 &network));
+        for (int i = 0; i < BATCHES; i++) {
+            uint64_t digest = digest_of_next(&stream, seen);
+            assert_true(threads ? digest == expected[i] : !i || digest != expected[i - 1]);
+            expected[i] = digest;
+            for (int j = 0; i < COUNT / BATCH && j < COUNT; j++)
+                assert_in_range(seen[j], 0, 1);
+        }
+        assert_true(expected[0] != expected[COUNT / BATCH]);
+        stream.position = 7;
+        assert_true(digest_of_next(&stream, seen) == expected[7]);
+        nn_close_stream(&stream);
+    }
+    close_test_graph();
+}
+
+TEST(a_bad_record_fails_its_own_batch_and_no_earlier_one)
+{
+    open_test_graph();
+    DataSpec spec = numbered_spec();
+    Dataset dataset = {&loader, &(int64_t){2 * BATCH + 9}, .spec = &spec};
+    Stream stream;
+    int seen[COUNT] = {0};
+    assert_ok(nn_open_stream(
+        &stream, (StreamSource){&dataset, &spec, .batch_size = BATCH, .threads = 3}, &network));
+    assert_ok(digest_of_next(&stream, seen) && digest_of_next(&stream, seen));
+    digest_of_next(&stream, seen);
+    assert_error(NN_BAD_INPUT, "record 47");
+    nn_close_stream(&stream);
+    close_test_graph();
+}
+
+TEST(holding_out_parts_the_examples_by_seed)
+{
+    int32_t firsts[2];
+    for (uint64_t seed = 0; seed < 2; seed++) {
+        DataSpec spec = numbered_spec();
+        Dataset dataset = {&loader, &none, .spec = &spec};
+        nn_hold_out(&dataset, &spec, 0.1, seed);
+        assert_int_equal(spec.count[NN_VALID_SPLIT], 10);
+        int seen[COUNT] = {0};
+        for (Split split = 0; split < NN_SPLIT_COUNT; split++) {
+            for (int64_t i = spec.count[split] - 1; i >= 0; i--) {
+                assert_ok(nn_read_example(&dataset, split, i, &(Rng){0},
+                                          (Example){(float[PIXELS]){0}, &firsts[seed]}));
+                seen[firsts[seed]]++;
+            }
+        }
+        for (int i = 0; i < COUNT; i++)
+            assert_int_equal(seen[i], 1);
+    }
+    assert_int_not_equal(firsts[0], firsts[1]);
+}
+
+TEST(augmentation_makes_every_shift_and_mirror_and_nothing_else)
+{
+    DataSpec spec = numbered_spec();
+    Dataset dataset = {.spec = &spec, .augmentation = {1, true}};
+    int made[18] = {0};
+    for (uint64_t key = 0; key < 300; key++) {
+        float image[PIXELS] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+        nn_augment(&dataset, &(Rng){.key = key}, image);
+        int matches = 0;
+        for (int form = 0; form < NN_COUNT(made); form++) {
+            bool same = true;
+            for (int i = 0; i < PIXELS; i++) {
+                int y = i / SIDE + form % 3 - 1,
+                    x = (form < 9 ? i % SIDE : 2 - i % SIDE) + form / 3 % 3 - 1;
+                same = same &&
+                       (int)image[i] == (y < 0 || y > 2 || x < 0 || x > 2 ? 0 : y * SIDE + x + 1);
+            }
+            made[form] += same;
+            matches += same;
+        }
+        assert_int_equal(matches, 1);
+    }
+    for (int form = 0; form < NN_COUNT(made); form++)
+        assert_true(made[form] > 0);
+}
+
+RUN_TESTS(CASE(threads_and_jumps_change_no_batch),
+          CASE(a_bad_record_fails_its_own_batch_and_no_earlier_one),
+          CASE(holding_out_parts_the_examples_by_seed),
+          CASE(augmentation_makes_every_shift_and_mirror_and_nothing_else))
