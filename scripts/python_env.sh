@@ -13,7 +13,10 @@ if [[ ! -e $environment/ready ]]; then
     scripts/setup.sh python
     echo "Installing $requirements into $environment" >&2
     python3 -m venv --clear "$environment"
-    "$environment/bin/pip" install --quiet --requirement "$requirements" >&2
+    # uv unpacks PyTorch several times as fast as pip.
+    "$environment/bin/pip" install --quiet --disable-pip-version-check uv >&2
+    "$environment/bin/uv" pip install --quiet --no-cache --python "$environment/bin/python" --requirement "$requirements" >&2 ||
+        "$environment/bin/pip" install --quiet --requirement "$requirements" >&2
     touch "$environment/ready"
 fi
 echo "$environment/bin/python"

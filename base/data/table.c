@@ -92,7 +92,8 @@ static bool decide(const Catalog *catalog, Survey *s, Column *column)
             "%s: expected a number like the others, got \"%s\"; or list the column in categorical_columns or ignore_columns",
             column->name, s->example);
         return nn_fail_at(catalog, s->first_text);
-    } else if (s->is_binary || (are_keys && present >= FEWEST_KEYS)) {
+    } else if (s->is_binary ||
+               ((are_keys || (2 * seen->count > present && !declared)) && present >= FEWEST_KEYS)) {
         column->unused = true;
         nn_warn("leaving out the column %s: it is %s", column->name,
                 s->is_binary ? "neither numbers nor text"

@@ -191,8 +191,9 @@ static void follow_moved_data(Experiment *e, Sources *sources)
 static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
 {
     follow_moved_data(e, sources);
-    /* Converting takes any data, unless the flags name the model that it is for. */
-    bool is_for_model = purpose != NN_FOR_CONVERTING || nn_find_setting(&sources->flags, "model");
+    /* Converting takes any data, unless the flags name its model or it is built in. */
+    bool is_for_model = purpose != NN_FOR_CONVERTING || nn_find_setting(&sources->flags, "model") ||
+                        (nn_same_name(e->options.dataset, "demo") && !e->options.train_files.count);
     if (e->loader ||
         nn_locate_data(e, is_for_model
                               ? e->model->takes

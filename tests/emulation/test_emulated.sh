@@ -12,7 +12,7 @@ unit() { (cd "$PROJECT" && "$BUILD/tests/$1" "${@:2}"); }
 test_op_cases_in_order_with_the_pool() { emulate && ok unit test_ops; }
 test_op_cases_shuffled_and_each_tensor_between_guards() { emulate && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_ops; }
 test_golden_files() { emulate && ok unit test_golden && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_golden; }
-test_optimisers_autograd_and_enas() { emulate && ok unit test_optim && ok unit test_autograd && ok unit test_enas; }
+test_optimisers_autograd_and_enas() { emulate && ok unit test_optim && ok unit test_autograd && ok unit test_layers && ok unit test_enas; }
 
 test_launches_waits_and_allocations() {
     emulate
@@ -34,6 +34,16 @@ check_tracks_cpu() {
 
 test_a_search_tracks_the_cpu() { check_tracks_cpu; }
 test_a_retrain_tracks_the_cpu() { check_tracks_cpu --mode single --dag_path cell.json --optimizer sgd --learning_rate 20; }
+
+test_a_residual_network_tracks_the_cpu() {
+    emulate
+    ok trellis convert records --dataset demo_images --shards 64
+    for device in cpu cuda; do
+        ok trellis train --model resnet --blocks 1 --width 2 --train_files records/valid-0000[01]* --image_shape 12 --num_classes 10 \
+            --batch_size 4 --num_epochs 3 --device $device --job-dir $device
+    done
+    holds cuda/summary.json ".metrics.valid_loss - $(jq .metrics.valid_loss cpu/summary.json) | fabs < 1e-4"
+}
 
 test_weights_and_checkpoints_move_between_devices() {
     emulate

@@ -60,6 +60,7 @@ static void require(bool truth, const char *what)
 
 static void put(const char *path, const void *bytes, size_t size)
 {
+    remove(path); /* truncating it would wait for the disk */
     FILE *file = fopen(path, "wb");
     require(file && (!size || fwrite(bytes, size, 1, file) == 1) && fclose(file) == 0,
             "the file is written");

@@ -76,6 +76,7 @@ step "memcheck golden" sanitize memcheck test_golden
 step "memcheck gate" sanitize memcheck test_ops 'enas*'
 step "racecheck sums" sanitize racecheck test_ops 'step_norm [5*'
 step "racecheck softmax" sanitize racecheck test_ops 'softmax [2*'
+step "memcheck convolution" sanitize memcheck test_ops 'conv2d [2*'
 step "tracks the CPU" tracks_cpu
 step search search
 step retrain retrain

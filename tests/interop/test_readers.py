@@ -16,22 +16,16 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 from PIL import Image
+from programs import BUILD, PROJECT, trellis
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-PROJECT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("BUILD", PROJECT / "build"))
 SMALL = (
     "--model enas --shared_hid 8 --shared_embed 8 --num_blocks 4 --controller_hid 8 --batch_size 16"
     " --shared_max_step 10 --controller_max_step 5 --derive_num_sample 3 --log_step 5"
     " --optimizer adam --learning_rate 0.01"
 )
-
-
-def trellis(folder, arguments, program="trellis"):
-    command = [BUILD / program, *arguments.split()]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture(scope="module")

@@ -3,15 +3,12 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
+from programs import BUILD, PROJECT
 from safetensors.torch import load_file
-
-PROJECT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("BUILD", PROJECT / "build"))
 
 
 def channels_first(function):

@@ -1,6 +1,7 @@
 #include "tests/support/toy.h"
 
 #include <math.h>
+#include <unistd.h>
 
 enum { SIDE = 4, PIXELS = SIDE * SIDE };
 
@@ -33,6 +34,10 @@ static Output forward(const void *self, const Batch *batch)
     return nn_classify(x, m->head, batch->target);
 }
 
+typedef struct {
+    double delay;
+} Halves;
+
 static bool open_halves(void *self, const DataSource *source, DataSpec *spec)
 {
     (void)self, (void)source;
@@ -47,7 +52,9 @@ static bool open_halves(void *self, const DataSource *source, DataSpec *spec)
 
 static bool read_half(const void *self, Split split, int64_t index, Rng *rng, Example example)
 {
-    (void)self, (void)rng;
+    (void)rng;
+    if (((const Halves *)self)->delay > 0)
+        usleep((useconds_t)(1e6 * ((const Halves *)self)->delay));
     Rng fixed = {.key = nn_mix(split, (uint64_t)index)};
     int32_t half = *(int32_t *)example.target = (int32_t)nn_random_below(&fixed, 2);
     for (int i = 0; i < PIXELS; i++)
@@ -78,7 +85,11 @@ static const BaseModel other_model = {
     .info = {.size = sizeof(Toy), .options = options}, .build = build, .forward = forward};
 
 static const BaseDataLoader halves_dataloader = {
-    .open = open_halves, .read = read_half, .parse = parse_half};
+    .info = {.size = sizeof(Halves),
+             .options = (const Option[]){NN_SECONDS(Halves, delay, 0, "for each example"), {0}}},
+    .open = open_halves,
+    .read = read_half,
+    .parse = parse_half};
 
 const Registry toy_registry = {
     (const NamedModel[]){{"toy", &toy_model}, {"other", &other_model}, {0}},

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Real image and table files: `make test-data DATA=folder`. LONG=1 adds the runs of minutes.
+source tests/support/e2e.sh
+
+needs() { [[ -e ${DATA-}/$1 ]] || skip "there is no ${DATA-data}/$1"; }
+
+test_each_file_has_its_count_and_trains() {
+    needs tfrecord
+    while read -r file count least; do
+        ok trellis train --model mlp --dataset "$DATA/$file" --num_epochs 8 --job-dir "j$file"
+        holds "j$file/summary.json" ".examples.train + .examples.valid == $count and .last_metrics.valid_accuracy >= $least"
+        equal "$(trellis predict "j$file" "$DATA/$file" 2>/dev/null | wc -l)" $((count + 1))
+    done <<END
+tfrecord/optdigits_raw.tfrecord 946 0.9
+tfrecord/mnist_floats.tfrecord 400 0.7
+tfrecord/mnist_png.tfrecord 2000 0.85
+tfrecord/cifar10_png.tfrecord 128 0
+tfrecord/flowers_jpeg.tfrecord 6 0
+tfrecord/penguins.tfrecord.gz 234 0.9
+csv/digits.csv 229 0.6
+csv/digits_cr.csv 229 0.6
+END
+    # The same digits in three formats must mean the same to a model.
+    for file in tfrecord/mnist_floats.tfrecord csv/digits.csv; do
+        trellis eval jtfrecord/mnist_png.tfrecord --dataset "$DATA/$file" --test_files "$DATA/$file" >scores.json 2>/dev/null
+        holds scores.json '.test_accuracy > 0.8'
+    done
+}
+
+test_mnist_cnn_reaches_90_per_cent_on_fashion_mnist() {
+    folder=${DATA-}/fashion-mnist
+    [[ -d $folder ]] || folder=/usr/share/datasets/fashion-mnist
+    [[ -d $folder ]] || skip "there is no Fashion-MNIST; install dataset-fashion-mnist"
+    ok trellis train --model mnist_cnn --dataset "$folder" --num_epochs 2 --job-dir j
+    note "$(grep Finished <<<"$said")"
+    holds j/summary.json '.metrics.test_accuracy >= 0.9 and .examples.test == 10000'
+}
+
+test_resnet_passes_60_per_cent_on_cifar10() {
+    needs cifar10
+    [[ -n ${LONG-} ]] || skip "it takes four minutes; set LONG=1"
+    ok trellis train --model resnet --dataset "$DATA/cifar10" --job-dir j
+    note "$(grep Finished <<<"$said")"
+    holds j/summary.json '.metrics.test_accuracy > 0.6'
+}
+
+run_tests
