@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 # The processor to build for. Empty, or a level such as x86-64-v3, gives a portable program.
 ARCH ?= native
 CFLAGS ?= -O3 -g
-PACKAGES := openblas libcyaml yaml-0.1 libcjson zlib stb
+PACKAGES := openblas libcyaml yaml-0.1 libcjson zlib stb libmd
 
 # Never -ffast-math: it makes isfinite(NaN) true. These flags only let loops become vectors.
 MATH_FLAGS := -fno-math-errno -fno-trapping-math -ffp-contract=fast
@@ -18,11 +18,14 @@ endif
 # After `make bundle`, the libraries come from that folder, with no need for packages.
 BUNDLE := $(wildcard bundle/lib)
 ifeq ($(BUNDLE),)
-INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
+# Optional: without it, only `trellis serve` is missing.
+SERVER ?= $(shell pkg-config --exists libmicrohttpd 2>/dev/null && echo libmicrohttpd)
+INCLUDES := -I. $(if $(SERVER),-DNN_HAVE_MICROHTTPD) \
+            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(SERVER) 2>/dev/null))
+LIBS := $(shell pkg-config --libs $(PACKAGES) $(SERVER) 2>/dev/null)
 else
 INCLUDES := -I. -isystem bundle/include
-LIBS := -Lbundle/lib -Wl,--disable-new-dtags,-rpath,"$(CURDIR)/bundle/lib" -lopenblas -lcyaml -lyaml -lcjson -lz -lstb
+LIBS := -Lbundle/lib -Wl,--disable-new-dtags,-rpath,"$(CURDIR)/bundle/lib" -lopenblas -lcyaml -lyaml -lcjson -lz -lstb -lmd
 endif
 LANGUAGE := -std=c11 -D_GNU_SOURCE $(INCLUDES)
 COMPILE := $(CC) $(LANGUAGE) -Wall -Wextra $(MATH_FLAGS) $(ARCH_FLAGS) -pthread $(CFLAGS)
@@ -89,6 +92,9 @@ libraries:
 $(BUILD)/trellis: $(MAIN) $(OBJECTS)
 	$(Q)$(COMPILE) -o $@.new $^ $(LIBS) && mv $@.new $@
 	@echo "Built $@ for $(or $(ARCH),any processor of this family), with models: $(MODELS)"
+	@[ -n '$(SERVER)' ] || echo 'Serving: left out, since libmicrohttpd was not found'
+
+$(BUILD)/obj/base/commands/serve/routes.o: base/commands/serve/page.html
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)

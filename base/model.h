@@ -21,6 +21,15 @@ typedef struct {
     int64_t first_step;
 } Workload;
 
+/* One run of `scripts/pipeline.sh`. The last stage's export is the result. */
+typedef struct {
+    const char *name;
+    const char *flags;     /* separated by spaces */
+    const char *output;    /* a file of its job directory, for the next stage */
+    const char *passed_as; /* the option by which that takes it */
+    const char *ignores;   /* options that it does not depend on, as "@(a|b_*)" */
+} Stage;
+
 typedef struct {
     Component info;
 
@@ -34,4 +43,5 @@ typedef struct {
     /* Writes what `build` needs besides options and data; see nn_saved_directory. */
     void (*save)(const void *self, const char *directory);
     const Workload *workloads; /* ends with {0} */
+    const Stage *stages;       /* likewise; NULL for one plain run */
 } BaseModel;

@@ -9,7 +9,7 @@ mkdir -p bundle.new/lib bundle.new/include
 trap 'rm -rf bundle.new' EXIT
 
 read -ra flags < <(pkg-config --cflags --libs "$@")
-headers=(cblas.h cyaml/cyaml.h yaml.h cjson/cJSON.h zlib.h stb/stb_image.h stb/stb_image_write.h stb/stb_easy_font.h cmocka.h)
+headers=(cblas.h cyaml/cyaml.h yaml.h cjson/cJSON.h zlib.h sha2.h stb/stb_image.h stb/stb_image_write.h stb/stb_easy_font.h cmocka.h)
 for header in "${headers[@]}" zconf.h openblas_config.h; do
     path=$(echo "#include <$header>" | ${CC:-cc} -E "${flags[@]}" - 2>/dev/null | grep -o "\"/[^\"]*/${header##*/}\"" | sed -n '1s/"//gp')
     install -D -m 644 "$path" "bundle.new/include/$header"

@@ -1,31 +1,21 @@
 #!/usr/bin/env bash
-# `make run`: search for a cell, retrain it and predict, on the built-in text.
+# `make run`: the pipeline on built-in data, and for text a sample of what it learnt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-trellis=${TRELLIS:-build/trellis}
-mkdir -p outputs
-job=$(mktemp -d -u "outputs/demo-$(date +%Y%m%d_%H_%M_%S)-XXX")
-if ! grep -qs '^model: *enas\b' config.yaml; then # a project with a model of its own
-    "$trellis" train --dataset demo --job-dir "$job"
-    echo "Next, your own data: docs/tutorial.md"
-    exit
-fi
-options=(--model enas --dataset demo --log_step 1e9)
-
-echo "== 1/3  Searching for a recurrent cell"
-"$trellis" train "${options[@]}" --mode train --job-dir "$job-search"
-
-echo $'\n== 2/3  Retraining that cell from scratch'
-"$trellis" train "${options[@]}" --mode single --dag_path "$job-search/best_dag.json" \
-    --num_epochs 10 --job-dir "$job-retrain"
-
-echo $'\n== 3/3  Continuing a text'
-"$trellis" predict "$job-retrain" --verbosity warn --plain --words 30 --temperature 0.5 \
-    --text "the brave pilots"
+export TRELLIS=${TRELLIS:-build/trellis}
+job=outputs/demo
+options=(--dataset demo --log_step 1e9)
+! grep -qs '^model: *enas\b' config.yaml || options+=(--retrain.num_epochs 10)
+scripts/pipeline.sh "${options[@]}" --job-dir $job --hypothesis "A first run, on synthetic data"
 
 number() { sed -n "s/.*\"$1\":[[:space:]]*\([0-9.e+]*\).*/\1/p" | sed -n 1p; }
-LC_ALL=C printf '\nTest perplexity on the synthetic demo text: %.2f (a bigram model: %.2f)\n' \
-    "$(number test_ppl <"$job-retrain/summary.json")" \
-    "$("$trellis" baseline "${options[@]}" --verbosity warn | number bigram_test_ppl)"
-echo "The cell: $job-search/best_dag.svg"
-echo "Next, real text: scripts/get_data.sh ptb && ./train_local_cpu.sh --dataset ptb"
+perplexity=$(number test_ppl <$job/summary.json)
+if [[ -n $perplexity ]]; then
+    echo "== a sample"
+    "$TRELLIS" predict $job --verbosity warn --plain --words 30 --temperature 0.5 --text "the brave pilots"
+    LC_ALL=C printf '\nTest perplexity on the synthetic demo text: %.2f (a bigram model: %.2f)\n' "$perplexity" \
+        "$("$TRELLIS" baseline --dataset demo --verbosity warn | number bigram_test_ppl)"
+fi
+[[ ! -e $job/search/best_dag.svg ]] || echo "The cell: $job/search/best_dag.svg"
+echo "To try it in a browser: build/trellis serve $job"
+echo "Next, real data: README.md and docs/tutorial.md"

@@ -39,14 +39,8 @@ fi
 [[ -z ${TRELLIS-} ]] || TRELLIS=$(readlink -f "$TRELLIS")
 cd "$trellis_root"
 if [[ -z ${TRELLIS-} ]]; then
-    mkdir -p build
-    [[ -x build/trellis ]] || echo "Building..." >&2
-    # Launches may come several at a time, and only one should build.
     [[ $TRELLIS_PROCESS == cpu ]] && trellis_goal=build/trellis || trellis_goal=all
-    flock --close build make --silent "$trellis_goal" >&2 || {
-        echo "error: the build failed, so nothing was started" >&2
-        exit 1
-    }
+    scripts/build.sh "$trellis_goal"
     TRELLIS=build/trellis
 fi
 exec "$TRELLIS" launch "${trellis_arguments[@]}"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing: scripts/setup.sh [build] [test] [lint] [fuzz] [python]
+# Installs the system packages that are missing: scripts/setup.sh [GROUP...]
 # On Debian and Ubuntu it uses apt, with sudo if needed. Elsewhere it lists what to install.
 set -euo pipefail
 
@@ -15,6 +15,8 @@ build  libyaml-dev      pkg-config --exists yaml-0.1
 build  libcjson-dev     pkg-config --exists libcjson
 build  zlib1g-dev       pkg-config --exists zlib
 build  libstb-dev       pkg-config --exists stb
+build  libmd-dev        pkg-config --exists libmd
+build  libmicrohttpd-dev pkg-config --exists libmicrohttpd
 test   libcmocka-dev    pkg-config --exists cmocka
 test   g++              has c++
 test   jq               has jq
@@ -27,6 +29,8 @@ lint   clang-tidy       has clang-tidy
 lint   shellcheck       has shellcheck
 fuzz   clang            has clang
 fuzz   libclang-rt-dev  has_fuzzer
+browser chromium        has chromium
+load   wrk              has wrk
 python python3-venv     python_has ensurepip
 "
 

@@ -1,6 +1,8 @@
 /* Declaring a model's weights. A builder is a place in the model's tree of names. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/autograd/tensor.h"
 
 typedef struct Builder Builder;
@@ -41,5 +43,8 @@ const char *nn_saved_option(const Builder *b, const char *name);
 /* Changes an option, as if the user had, so that the run's record says what was really built.
  * NULL unsets a text. */
 void nn_override_option(Builder *b, const char *name, const char *value);
+/* Records the SHA-256 of something that the model was given, in the run's summary and its export.
+ */
+void nn_note_given(Builder *b, const char *name, const void *bytes, size_t size);
 /* The model as built can be trained and scored, but not asked for predictions. */
 void nn_refuse_predictions(Builder *b, const char *reason);

@@ -74,7 +74,7 @@ typedef struct {
     uint32_t last_serial;
 
     PassMode mode;
-    bool without_dropout;
+    bool without_dropout, exporting;
     int64_t first_node; /* of the innermost pass */
     NN_ARRAY(Node) tape;
     NN_ARRAY(WeightRead) reads;

@@ -5,6 +5,7 @@
 
 #include "base/autograd/graph.h"
 #include "base/core/random.h"
+#include "base/formats/digest.h"
 #include "base/kernels/basic.h"
 
 struct Builder {
@@ -95,6 +96,11 @@ void nn_override_option(Builder *b, const char *name, const char *value)
         nn_set_option(b->network->config, name, value);
 }
 
+void nn_note_given(Builder *b, const char *name, const void *bytes, size_t size)
+{
+    nn_add_flag(&b->network->given, name, nn_digest(bytes, size).text);
+}
+
 void nn_refuse_predictions(Builder *b, const char *reason)
 {
     b->network->why_no_predictions = reason;
@@ -127,6 +133,7 @@ void nn_free_network(Network *network)
     }
     for (int i = 0; i < network->state_count; i++)
         free(network->states[i].name);
+    nn_free_settings(&network->given);
     free(network->builders.items);
     free(network->weights.items);
     *network = (Network){0};

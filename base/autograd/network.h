@@ -22,6 +22,7 @@ typedef struct {
     StateSpec states[NN_MAX_STATES];
     int state_count;
     NN_ARRAY(Builder *) builders;
+    Settings given; /* names and hashes */
     const char *why_no_predictions;
 
     /* What builders answer with; any may be NULL. */

@@ -61,6 +61,11 @@ bool nn_training(void)
     return nn_graph()->mode & NN_DROPOUT;
 }
 
+bool nn_exporting(void)
+{
+    return nn_graph()->exporting;
+}
+
 Mark nn_mark(void)
 {
     return (Mark){nn_graph()->temporaries.count};

@@ -90,8 +90,14 @@ Tensor nn_ids(Shape shape, const int32_t *ids)
     return x;
 }
 
+Tensor nn_upload(DataType type, Shape shape, const void *values)
+{
+    return type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values);
+}
+
 void nn_read_later(Tensor x, void *host)
 {
+    nn_trace_op("read");
     const Slot *slot = nn_slot(x);
     Device *device = nn_graph()->device;
     if (slot && nn_ok())

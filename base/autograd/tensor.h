@@ -28,6 +28,8 @@ Tensor nn_constant(Shape shape, float value);
 Tensor nn_floats(Shape shape, const float *values);
 /* Ids of classes or table rows. A negative one means "nothing here". */
 Tensor nn_ids(Shape shape, const int32_t *ids);
+/* One or the other. */
+Tensor nn_upload(DataType type, Shape shape, const void *values);
 
 /* Copy the elements to the host, as floats or int32_t. Reading waits for the device, so where a
  * step needs several values, ask for them with nn_read_later and wait once. `host` must live
@@ -67,6 +69,8 @@ typedef struct {
 Pass nn_begin_pass(PassMode mode);
 void nn_end_pass(Pass pass);
 bool nn_training(void);
+/* The pass is being traced for ONNX: a custom op should compute the same with other ops. */
+bool nn_exporting(void);
 
 /* Adds the gradient of a scalar to every weight that it depends on, through the ops of the
  * innermost pass. It uses their results up: of those, only scalars can be read afterwards. */

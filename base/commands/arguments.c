@@ -69,9 +69,8 @@ void nn_print_run_options(const Invocation *call)
     nn_close_experiment(&experiment);
 }
 
-bool nn_configure_saved(Experiment *experiment, Invocation *call, Purpose purpose)
+void nn_aim_at_saved(Invocation *call)
 {
     nn_add_flag(&call->flags, "load_path", call->words.items[0]);
     nn_remove_setting(&call->flags, "job_dir");
-    return nn_configure(experiment, call->registry, &call->flags, purpose);
 }

@@ -60,12 +60,8 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
                          double seconds)
 {
     Settings flags = {0};
-    TextList words = {0};
-    char *text = nn_copy_text(workload->flags), *rest = text;
-    for (const char *word; (word = strsep(&rest, " "));)
-        nn_list_add(&words, word);
     nn_add_flag(&flags, "model", model);
-    nn_parse_flags((int)words.count, words.items, &flags, NULL);
+    nn_add_flag_text(&flags, workload->flags);
     for (int64_t i = 0; i < call->flags.count; i++)
         nn_copy_setting(&flags, &call->flags.items[i]);
 
@@ -80,8 +76,6 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
     nn_close_run(&run);
     nn_close_experiment(&experiment);
     nn_free_settings(&flags);
-    nn_list_free(&words);
-    free(text);
 }
 
 /* All of them, if `name` is NULL. */

@@ -17,7 +17,8 @@ typedef int Command(Invocation *call);
 
 Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command,
     nn_bench_command, nn_check_command, nn_convert_command;
-Command nn_runs_command, nn_launch_command, nn_supervise_command;
+Command nn_serve_command, nn_pipeline_command, nn_runs_command, nn_launch_command,
+    nn_supervise_command;
 
 int nn_main(int argc, char **argv, const Registry *registry);
 
@@ -29,5 +30,10 @@ bool nn_expect_words(const Invocation *call, int least, int most);
 bool nn_expect_no_flags(const Invocation *call, Config *own);
 /* Prints the options of the model that the flags choose. */
 void nn_print_run_options(const Invocation *call);
-/* Configures an experiment on the saved model that the first word names. */
-bool nn_configure_saved(Experiment *experiment, Invocation *call, Purpose purpose);
+/* Turns the flags to the saved model that the first word names. */
+void nn_aim_at_saved(Invocation *call);
+/* The validation and test metrics of the weights that the flags' load_path names. */
+cJSON *nn_score_saved(const Registry *registry, const Settings *flags);
+
+extern const Option nn_serve_options[];
+bool nn_check_serve_flags(const Settings *flags);

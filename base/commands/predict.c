@@ -29,7 +29,7 @@ static const Option options[] = {
     NN_INT(Predict, top, 5, "likeliest classes or next words to list in JSON", .min = 1,
            .max = 1000),
     NN_INT(Predict, words, 20, "length of a language model's continuation", .max = 100000),
-    NN_FLOAT(Predict, temperature, 0.8,
+    NN_FLOAT(Predict, temperature, NN_USUAL_TEMPERATURE,
              "randomness of the continuation; 0 takes the likeliest word"),
     {0},
 };
@@ -80,7 +80,8 @@ static void append_csv(const Predict *p, Buffer *out, const char *id, const cJSO
 static void write_answer(Predict *p, const char *key, const char *name, cJSON *answer)
 {
     bool is_text = strcmp(key, "text") == 0, continues = p->experiment.data.sequence;
-    const char *brief = nn_json_text(answer, "continuation", nn_json_text(answer, "class", NULL));
+    const char *brief =
+        nn_json_text(answer, "continuation", nn_json_text(answer, "class", continues ? "" : NULL));
     Buffer line = {0};
     if (p->plain && brief) {
         nn_appendf(&line, "%s%s%s\n", is_text && continues ? name : "",
@@ -108,6 +109,7 @@ static Request new_request(const Predict *p)
     return (Request){.top = p->top,
                      .words = p->words,
                      .temperature = p->temperature,
+                     .all_probabilities = p->json || p->text,
                      .seed = (uint64_t)p->experiment.options.seed};
 }
 
@@ -241,10 +243,12 @@ int nn_predict_command(Invocation *call)
     Predict p = {0};
     Config own;
     if (nn_take_flags(call, &own, options, &p) && nn_expect_words(call, p.text ? 1 : 2, INT_MAX) &&
-        spares_inputs(&p, &call->words) &&
-        nn_configure_saved(&p.experiment, call, NN_FOR_PREDICTING) &&
-        nn_build_model(&p.experiment) && nn_can_predict(&p.experiment))
-        predict_all(&p, call);
+        spares_inputs(&p, &call->words)) {
+        nn_aim_at_saved(call);
+        if (nn_configure(&p.experiment, call->registry, &call->flags, NN_FOR_PREDICTING) &&
+            nn_build_model(&p.experiment) && nn_can_predict(&p.experiment))
+            predict_all(&p, call);
+    }
     nn_close_experiment(&p.experiment);
     nn_free_config(&own);
     return 0;

@@ -110,3 +110,15 @@ bool nn_parse_flags(int argc, char *const *argv, Settings *flags, TextList *word
     }
     return true;
 }
+
+void nn_add_flag_text(Settings *settings, const char *text)
+{
+    TextList words = {0};
+    char *copy = nn_copy_text(text ? text : ""), *rest = copy;
+    for (const char *word; (word = strsep(&rest, " "));)
+        if (*word)
+            nn_list_add(&words, word);
+    nn_parse_flags((int)words.count, words.items, settings, NULL);
+    nn_list_free(&words);
+    free(copy);
+}

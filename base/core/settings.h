@@ -15,6 +15,8 @@ typedef NN_ARRAY(Setting) Settings;
 /* Returns the new setting, still without values. `file` is NULL for a flag. */
 Setting *nn_add_setting(Settings *settings, const char *name, const char *file, int line);
 void nn_add_flag(Settings *settings, const char *name, const char *value);
+/* Flags separated by spaces; NULL for none. */
+void nn_add_flag_text(Settings *settings, const char *text);
 void nn_copy_setting(Settings *to, const Setting *setting);
 /* The first value of the last setting of that name, or `otherwise`. */
 const char *nn_setting_text(const Settings *settings, const char *name, const char *otherwise);

@@ -59,5 +59,6 @@ void nn_carry(const Batch *batch, State state, Tensor value)
         nn_fail("nn_carry: the state %s is %s, got %s",
                 batch->lanes->network->states[state.index].name, nn_shape_text(expected).text,
                 nn_describe(value).text);
+    batch->lanes->left[state.index] = value;
     nn_copy(nn_carried(batch->lanes, state.index), nn_data(value), nn_count(value));
 }

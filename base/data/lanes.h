@@ -9,6 +9,7 @@ struct Lanes {
     int count;
     float *carried[NN_MAX_STATES]; /* on the device; made when first needed */
     Tensor given[NN_MAX_STATES];   /* copies for the current batch, which may be run many times */
+    Tensor left[NN_MAX_STATES];    /* what nn_carry was given, for a trace */
 };
 
 Shape nn_carried_shape(const Lanes *lanes, int index);

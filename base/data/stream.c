@@ -97,11 +97,6 @@ static uint64_t sweep_key(const Stream *stream, int64_t position)
     return nn_mix(stream->source.seed, (uint64_t)(position / nn_sweep_length(stream)));
 }
 
-static Tensor upload(DataType type, Shape shape, const void *host)
-{
-    return type == NN_I32 ? nn_ids(shape, host) : nn_floats(shape, host);
-}
-
 /* `steps` is 0 unless the data is a sequence. */
 static Batch finish_batch(Stream *stream, Example first, int steps, int size, int64_t examples)
 {
@@ -112,8 +107,8 @@ static Batch finish_batch(Stream *stream, Example first, int steps, int size, in
         input = nn_with_first_dim(steps, input);
         target = nn_with_first_dim(steps, target);
     }
-    Tensor inputs = upload(spec->input_type, input, first.input);
-    Tensor targets = upload(spec->target_type, target, first.target);
+    Tensor inputs = nn_upload(spec->input_type, input, first.input);
+    Tensor targets = nn_upload(spec->target_type, target, first.target);
     return nn_make_batch(&stream->lanes, inputs, targets, examples);
 }
 

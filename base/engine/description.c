@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-static void add_signature(cJSON *manifest, const char *key, DataType type, Shape shape)
+void nn_add_signature(cJSON *manifest, const char *key, DataType type, Shape shape)
 {
     cJSON *signature = cJSON_AddObjectToObject(manifest, key);
     cJSON_AddStringToObject(signature, "dtype", type == NN_I32 ? "I32" : "F32");
@@ -62,8 +62,8 @@ static Column read_column(const cJSON *json)
 
 void nn_add_spec(cJSON *manifest, const DataSpec *data)
 {
-    add_signature(manifest, "input", data->input_type, data->input);
-    add_signature(manifest, "target", data->target_type, data->target);
+    nn_add_signature(manifest, "input", data->input_type, data->input);
+    nn_add_signature(manifest, "target", data->target_type, data->target);
     cJSON_AddNumberToObject(manifest, "classes", data->classes);
     cJSON_AddNumberToObject(manifest, "class_names", (double)data->class_names.list.count);
     cJSON_AddBoolToObject(manifest, "sequence", data->sequence);

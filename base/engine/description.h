@@ -4,6 +4,7 @@
 #include "base/data/spec.h"
 #include "base/formats/json.h"
 
+void nn_add_signature(cJSON *manifest, const char *key, DataType type, Shape shape);
 void nn_add_spec(cJSON *manifest, const DataSpec *data);
 /* The error gives only the cause. */
 bool nn_read_spec(const cJSON *manifest, DataSpec *data);

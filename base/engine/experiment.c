@@ -64,7 +64,7 @@ bool nn_open_data(Experiment *e)
     return true;
 }
 
-static Device *open_device(const RunOptions *options)
+Device *nn_open_device(const RunOptions *options)
 {
     if (options->device == NN_DEVICE_CUDA)
         return nn_open_cuda((CudaOptions){options->tf32});
@@ -73,7 +73,7 @@ static Device *open_device(const RunOptions *options)
 
 bool nn_build_model(Experiment *e)
 {
-    Device *device = open_device(&e->options);
+    Device *device = nn_open_device(&e->options);
     e->lacks_device = !device;
     bool built = device && nn_build_model_on(e, device);
     e->borrows_device = false;

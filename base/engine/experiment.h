@@ -57,6 +57,8 @@ bool nn_configure(Experiment *experiment, const Registry *registry, const Settin
 bool nn_open_loader(Experiment *experiment);
 /* The data as the model needs it, with a validation split. */
 bool nn_open_data(Experiment *experiment);
+/* NULL, with an error, on failure. */
+Device *nn_open_device(const RunOptions *options);
 /* Opens the device, builds the model, and gives it fresh or saved weights. */
 bool nn_build_model(Experiment *experiment);
 /* The same on a device that the caller keeps. */

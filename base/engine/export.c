@@ -1,22 +1,24 @@
 #include "base/engine/export.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/description.h"
 #include "base/engine/job.h"
+#include "base/engine/onnx.h"
+#include "base/engine/predict.h"
+#include "base/engine/provenance.h"
 #include "base/engine/store.h"
+#include "base/formats/digest.h"
 #include "base/formats/yaml.h"
 
-#define WEIGHTS_FILE "model.safetensors"
-#define MANIFEST_FILE "manifest.json"
+#define ONNX_FILE "model.onnx"
 #define CLASSES_FILE "classes.json"
 
 enum { EXPORT_VERSION = 1 };
 
-bool nn_write_description(const Experiment *e, const char *directory)
+/* Writes all but the weights and the manifest, which it returns. */
+static cJSON *describe(const Experiment *e, const char *directory)
 {
     const TextList *names = &e->data.class_names.list;
     if (names->count)
@@ -29,108 +31,71 @@ bool nn_write_description(const Experiment *e, const char *directory)
     if (e->model->save)
         e->model->save(e->model_state, directory);
     if (!nn_ok())
-        return false;
+        return NULL;
 
     cJSON *manifest = cJSON_CreateObject();
     cJSON_AddNumberToObject(manifest, "format_version", EXPORT_VERSION);
     cJSON_AddStringToObject(manifest, "model", e->options.model);
     cJSON_AddStringToObject(manifest, "dataloader", e->loader->name);
     nn_add_spec(manifest, &e->data);
-    return nn_write_json(nn_path("%s/" MANIFEST_FILE, directory).text, manifest);
+    cJSON_AddItemToObject(manifest, "given", nn_given_json(e));
+    return manifest;
 }
 
-/* 0 if there is none. */
-static long newest_version(const char *root)
+bool nn_write_description(const Experiment *e, const char *directory)
 {
-    long newest = 0;
-    TextList names = nn_list_directory(root);
-    for (int64_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        if (!name[strspn(name, "0123456789")] && strlen(name) < 18)
-            newest = NN_MAX(newest, strtol(name, NULL, 10));
-    }
-    nn_list_free(&names);
-    return newest;
+    cJSON *manifest = describe(e, directory);
+    return manifest && nn_write_json(nn_path("%s/" NN_MANIFEST, directory).text, manifest);
 }
 
-static bool same_content(const char *path, const char *other)
+/* A model that cannot be traced is still exported. */
+static void add_onnx(const Experiment *e, const char *directory, cJSON *manifest)
 {
-    FILE *a = fopen(path, "rbe"), *b = fopen(other, "rbe");
-    bool same = a && b;
-    char first[1 << 14], second[sizeof first];
-    for (size_t size = 1; same && size;) {
-        size = fread(first, 1, sizeof first, a);
-        same = fread(second, 1, sizeof second, b) == size && memcmp(first, second, size) == 0;
-    }
-    if (a)
-        fclose(a);
-    if (b)
-        fclose(b);
-    return same;
-}
-
-static bool same_folder(const char *directory, const char *other)
-{
-    TextList names = nn_list_directory(directory);
-    bool same = true;
-    for (int64_t i = 0; same && i < names.count; i++)
-        same = same_content(nn_path("%s/%s", directory, names.items[i]).text,
-                            nn_path("%s/%s", other, names.items[i]).text);
-    nn_list_free(&names);
-    return same;
+    if (!nn_ok() || e->network.why_no_predictions)
+        return;
+    Shape output = nn_can_predict(e) ? nn_prediction_shape(e) : NN_SCALAR;
+    if (nn_ok())
+        nn_add_signature(manifest, "output", NN_F32, output);
+    if (nn_ok() && e->options.export_onnx)
+        nn_write_onnx(e, nn_path("%s/" ONNX_FILE, directory).text);
+    if (!nn_ok() && e->options.export_onnx)
+        nn_warn("the export has no " ONNX_FILE ": %s", nn_error_message());
+    nn_clear_error();
 }
 
 bool nn_write_export(const Experiment *e, const char *directory)
 {
-    if (!nn_make_directories(directory) || !nn_write_description(e, directory))
+    cJSON *manifest = nn_make_directories(directory) ? describe(e, directory) : NULL;
+    if (!manifest)
         return false;
     Store store = {0};
     nn_store_add_weights(&store, &e->network);
-    bool written = nn_write_store(&store, nn_path("%s/" WEIGHTS_FILE, directory).text, NULL);
+    nn_write_store(&store, nn_path("%s/" NN_WEIGHTS, directory).text, NULL);
     nn_free_store(&store);
-    return written;
-}
-
-static void publish(const char *draft, const char *root, Path *written)
-{
-    long version = newest_version(root);
-    *written = nn_path("%s/%ld", root, version);
-    if (same_folder(draft, written->text))
-        return;
-    do { /* another run may export to the same place */
-        *written = nn_path("%s/%ld", root, ++version);
-        errno = 0;
-    } while (rename(draft, written->text) != 0 && (errno == ENOTEMPTY || errno == EEXIST));
-    if (errno)
-        nn_fail("cannot create %s: %s", written->text, strerror(errno));
-    nn_sync_directory(root);
+    add_onnx(e, directory, manifest);
+    if (!nn_ok()) {
+        cJSON_Delete(manifest);
+        return false;
+    }
+    cJSON_AddItemToObject(manifest, "sha256", nn_hash_files(directory, NN_MANIFEST));
+    return nn_write_json(nn_path("%s/" NN_MANIFEST, directory).text, manifest) && nn_ok();
 }
 
 bool nn_export(const Experiment *e, const char *root, Path *written)
 {
-    /* Named after the job, so that a resumed run clears what a killed one left. */
-    uint64_t job = nn_mix_text(0, nn_absolute_path(e->options.job_dir).text);
-    Path draft = nn_path("%s/.draft-%016lx", root, (unsigned long)job);
-    nn_remove_directory(draft.text);
-    if (nn_write_export(e, draft.text))
-        publish(draft.text, root, written);
-    nn_remove_directory(draft.text);
-    return nn_ok();
+    Path draft = nn_begin_draft(root, e->options.job_dir);
+    nn_write_export(e, draft.text);
+    return nn_publish_draft(draft.text, root, written);
 }
 
 bool nn_is_described(const char *directory)
 {
-    return nn_exists(nn_path("%s/" MANIFEST_FILE, directory).text);
-}
-
-static Path newest_under(const char *root)
-{
-    return nn_path("%s/%ld", root, newest_version(root));
+    return nn_exists(nn_path("%s/" NN_MANIFEST, directory).text);
 }
 
 static Path saved_in_job(const char *job)
 {
-    Path own = newest_under(nn_path("%s/export", job).text);
+    Path own = nn_newest_version(nn_path("%s/export", job).text);
     cJSON *summary = nn_read_summary(job);
     nn_downgrade_error();
     Path recorded = nn_path("%s", nn_json_text(summary, "export", ""));
@@ -151,7 +116,7 @@ bool nn_find_saved(const char *path, Path *directory, Settings *options)
     *directory = !nn_is_directory(path)  ? nn_parent_path(path)
                  : nn_is_described(path) ? nn_path("%s", path)
                  : nn_is_job(path)       ? saved_in_job(path)
-                                         : newest_under(path);
+                                         : nn_newest_version(path);
     if (!nn_is_described(directory->text))
         return nn_bad_input("%s holds no saved model; expected a job directory or an export", path);
     if (!nn_read_yaml_settings(nn_path("%s/" NN_JOB_CONFIG, directory->text).text, options))
@@ -178,7 +143,7 @@ static bool read_class_names(const char *directory, int64_t count, Names *names)
 
 bool nn_read_description(Experiment *e, bool without_data)
 {
-    Path path = nn_path("%s/" MANIFEST_FILE, e->saved_directory.text);
+    Path path = nn_path("%s/" NN_MANIFEST, e->saved_directory.text);
     cJSON *manifest = nn_read_versioned_json(path.text, EXPORT_VERSION);
     DataSpec *data = &e->data;
     int64_t names = nn_json_whole(manifest, "class_names");
@@ -200,7 +165,7 @@ static bool open_weights(const Experiment *e, Safetensors *file)
     const char *directory = e->saved_directory.text;
     if (!nn_is_directory(e->options.load_path))
         return nn_open_safetensors(e->options.load_path, file);
-    Path exported = nn_path("%s/" WEIGHTS_FILE, directory);
+    Path exported = nn_path("%s/" NN_WEIGHTS, directory);
     if (nn_exists(exported.text) || strcmp(nn_base_name(directory), NN_CHECKPOINTS) != 0)
         return nn_open_safetensors(exported.text, file);
     if (!nn_open_newest_checkpoint(directory, file))
@@ -223,6 +188,8 @@ bool nn_load_saved_weights(Experiment *e)
     Store store = {0};
     nn_store_add_weights(&store, &e->network);
     nn_read_store(&store, &file, &e->network);
+    if (e->dataset.loader) /* a prediction records nothing */
+        nn_add_flag(&e->network.given, "weights", nn_digest(file.mapping, file.size).text);
     nn_free_store(&store);
     nn_close_safetensors(&file);
     return nn_ok();

@@ -1,8 +1,9 @@
 /* Exports: numbered folders with the weights and all else that rebuilding the model takes.
  *
  *   model.safetensors   the weights
- *   manifest.json       format version, the loader, and the data's shapes and preprocessing
- *   config.yaml         the options
+ *   model.onnx          the forward pass with them, if it can be traced; see onnx.h
+ *   manifest.json       format version, the loader, and the data's shapes and preprocessing, and
+ * the SHA-256 of what the run was given and of each file here config.yaml         the options
  *   classes.json        the vocabulary or labels, if any
  *
  * and whatever the model's `save` slot adds. A job's checkpoints/ folder holds the same
@@ -10,6 +11,10 @@
 #pragma once
 
 #include "base/engine/experiment.h"
+#include "base/engine/versions.h"
+
+#define NN_WEIGHTS "model.safetensors"
+#define NN_MANIFEST "manifest.json"
 
 /* Writes everything but the weights. */
 bool nn_write_description(const Experiment *experiment, const char *directory);

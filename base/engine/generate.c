@@ -110,7 +110,8 @@ static cJSON *describe(const DataSpec *data, const Text *text)
     for (int64_t i = text->given; i < text->ids.count; i++)
         nn_appendf(&words, "%s%s", words.size ? " " : "",
                    nn_class_name(data, text->ids.items[i]).text);
-    cJSON_AddStringToObject(answer, "continuation", nn_buffer_text(&words));
+    if (text->request->words)
+        cJSON_AddStringToObject(answer, "continuation", nn_buffer_text(&words));
     nn_buffer_free(&words);
     return answer;
 }

@@ -65,6 +65,16 @@ bool nn_is_job(const char *directory)
     return nn_exists(nn_path("%s/" NN_JOB_SUMMARY, directory).text);
 }
 
+bool nn_is_pipeline(const char *directory)
+{
+    cJSON *summary = nn_ok() && nn_is_job(directory) ? nn_read_summary(directory) : NULL;
+    if (!summary && nn_is_job(directory))
+        nn_clear_error(); /* a run can do without its summary */
+    bool has_stages = nn_json_get(summary, "stages");
+    cJSON_Delete(summary);
+    return has_stages;
+}
+
 static bool reject_busy(const char *directory, pid_t holder)
 {
     return nn_bad_input("%s is in use by another run (process %ld); stop that first, or choose "

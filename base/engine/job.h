@@ -26,6 +26,7 @@ bool nn_reserve_name(const char *parent, const char *also_free, const char *envi
 Path nn_job_name_for(const char *directory, const char *model, double started);
 
 bool nn_is_job(const char *directory);
+bool nn_is_pipeline(const char *directory);
 /* Refuses a job that is running, and a folder whose files a run would overwrite. */
 bool nn_check_job_directory(const char *directory);
 

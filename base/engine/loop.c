@@ -11,6 +11,7 @@
 #include "base/engine/export.h"
 #include "base/engine/job.h"
 #include "base/engine/progress.h"
+#include "base/engine/provenance.h"
 #include "base/engine/signals.h"
 
 #define RESERVE_FILE ".reserve"
@@ -36,6 +37,10 @@ bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Set
         return false;
     if (!nn_open_data(e) || !nn_build_model(e) || !nn_setup_run(run, e, false))
         return false;
+    if (job && nn_is_pipeline(job))
+        return nn_bad_input(
+            "job_dir: %s is a pipeline's; give that to scripts/pipeline.sh, or one of its stages here",
+            job);
     if (job && !run->plan.epoch_steps && nn_is_directory(nn_path("%s/" NN_CHECKPOINTS, job).text))
         return nn_bad_input(
             "job_dir: %s holds a training run, and this one only evaluates; give it "
@@ -78,13 +83,28 @@ static bool prepare_checkpoints(const Run *run)
            nn_write_description(run->experiment, directory.text);
 }
 
+/* A resumed run no longer loads the weights that it began from. */
+static void recall_given(const Run *run)
+{
+    Experiment *e = run->experiment;
+    if (!run->state.step || !e->options.load_path || e->loads_weights)
+        return;
+    cJSON *summary = nn_read_summary(e->options.job_dir);
+    nn_clear_error();
+    const char *weights = nn_json_text(nn_json_get(summary, "given"), "weights", NULL);
+    if (weights)
+        nn_add_flag(&e->network.given, "weights", weights);
+    cJSON_Delete(summary);
+}
+
 bool nn_start_run(Run *run)
 {
-    const Experiment *e = run->experiment;
+    Experiment *e = run->experiment;
     run->started = run->saved_at = nn_seconds();
     run->started_at = nn_wall_time();
     run->first_step = run->state.step;
-    if (!claim_directory(run) ||
+    recall_given(run);
+    if (!nn_note_data(e) || !claim_directory(run) ||
         !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
         return false;
     char *config = nn_config_text(e);

@@ -26,6 +26,7 @@ static const Option options[] = {
     NN_TEXT(O, export_path, NULL, "folder for numbered exports, by default JOB_DIR/export",
             .path = NN_WRITTEN_PATH),
     NN_CHOICE(O, export_weights, "best", "best|last", "which weights to test and export"),
+    NN_BOOL(O, export_onnx, true, "put an ONNX file in each export"),
     NN_TEXT(O, load_path, NULL, "a job directory or export to take weights and options from",
             .path = NN_READ_PATH),
 

@@ -16,6 +16,7 @@ typedef struct {
     bool random_flip;
     const char *job_dir, *export_path, *load_path;
     ExportChoice export_weights;
+    bool export_onnx;
 
     int num_epochs, patience, max_skipped_updates;
     int64_t max_steps;

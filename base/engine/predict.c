@@ -86,14 +86,18 @@ Tensor nn_run_prediction(const Experiment *e, Lanes *lanes, Tensor input)
     return prediction;
 }
 
-static cJSON *describe(const DataSpec *data, const float *p, int64_t count, int top)
+static cJSON *describe(const DataSpec *data, const float *p, int64_t count, const Request *request)
 {
     cJSON *answer = cJSON_CreateObject();
     if (data->classes && count == data->classes) {
         cJSON *classes = cJSON_CreateArray();
-        nn_add_likeliest(classes, "class", data, p, NN_MAX(top, 1));
+        nn_add_likeliest(classes, "class", data, p, NN_MAX(request->top, 1));
         cJSON_AddStringToObject(answer, "class", nn_json_text(classes->child, "class", ""));
         cJSON_AddItemToObject(answer, "classes", classes);
+        cJSON *all =
+            request->all_probabilities ? cJSON_AddArrayToObject(answer, "probabilities") : NULL;
+        for (int64_t i = 0; all && i < count; i++)
+            cJSON_AddItemToArray(all, nn_json_float(p[i]));
         return answer;
     }
     bool is_scaled = !data->classes && data->label.deviation > 0;
@@ -115,14 +119,13 @@ static bool predict_examples(const Experiment *e, Request *const *requests, int 
     const void *values = joined.data;
     Lanes lanes = {.network = &e->network, .count = count};
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    Tensor prediction = nn_run_prediction(
-        e, &lanes, data->input_type == NN_I32 ? nn_ids(shape, values) : nn_floats(shape, values));
+    Tensor prediction = nn_run_prediction(e, &lanes, nn_upload(data->input_type, shape, values));
     int64_t each = nn_count(prediction) / count;
     float *p = nn_alloc((size_t)nn_count(prediction), sizeof *p);
     nn_read(prediction, p);
     nn_end_pass(pass);
     for (int i = 0; nn_ok() && i < count; i++)
-        requests[i]->answer = describe(data, p + i * each, each, requests[i]->top);
+        requests[i]->answer = describe(data, p + i * each, each, requests[i]);
     free(p);
     nn_free_lanes(&lanes);
     nn_buffer_free(&joined);

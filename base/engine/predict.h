@@ -3,12 +3,15 @@
 
 #include "base/engine/experiment.h"
 
+#define NN_USUAL_TEMPERATURE 0.8F
+
 typedef struct {
-    Buffer input;      /* one example, or a sequence's ids */
-    int top;           /* likeliest classes or next words to list */
-    int words;         /* length of a continuation */
-    float temperature; /* of the continuation; 0 takes the likeliest word */
-    uint64_t seed;     /* likewise */
+    Buffer input;           /* one example, or a sequence's ids */
+    int top;                /* likeliest classes or next words to list */
+    int words;              /* length of a continuation */
+    float temperature;      /* of the continuation; 0 takes the likeliest word */
+    uint64_t seed;          /* likewise */
+    bool all_probabilities; /* of a classifier, in the order of the classes */
     cJSON *answer;
 } Request;
 
@@ -17,8 +20,8 @@ bool nn_can_predict(const Experiment *experiment);
 bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t size,
                       Request *request);
 /* Answers them together; no answer depends on the others. For a sequence: "perplexity",
- * "next_words" and "continuation". For a classifier: "class" and "classes". Otherwise
- * "prediction". */
+ * "next_words", and "continuation" if words were asked for. For a classifier: "class" and
+ * "classes". Otherwise "prediction". */
 bool nn_predict(const Experiment *experiment, Request *const *requests, int count);
 void nn_free_request(Request *request);
 

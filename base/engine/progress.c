@@ -6,6 +6,7 @@
 
 #include "base/core/clock.h"
 #include "base/engine/job.h"
+#include "base/engine/provenance.h"
 
 static const double SUMMARY_INTERVAL = 2, BAR_INTERVAL = 0.1;
 static const double STARVED_AFTER = 2,
@@ -165,6 +166,7 @@ bool nn_write_summary(Run *run, Outcome outcome)
     add_progress(summary, run);
     cJSON_AddStringToObject(summary, "model", e->options.model);
     cJSON_AddNumberToObject(summary, "parameters", (double)nn_parameter_count(&e->network));
+    cJSON_AddItemToObject(summary, "given", nn_given_json(e));
     cJSON *examples = cJSON_AddObjectToObject(summary, "examples");
     for (Split split = 0; split < NN_SPLIT_COUNT; split++)
         cJSON_AddNumberToObject(examples, nn_split_name(split), (double)e->data.count[split]);

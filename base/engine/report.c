@@ -27,7 +27,8 @@ static int64_t step_of(const Run *run)
 static Run *taker(const char *name, bool needs_events)
 {
     Run *run = nn_current_run();
-    if (!run || !nn_ok() || !run->journal.open || (needs_events && !run->journal.wants_events) ||
+    if (!run || !nn_ok() || nn_graph()->trace || !run->journal.open ||
+        (needs_events && !run->journal.wants_events) ||
         (run->activity == NN_STEPPING && step_of(run) % nn_options(run)->log_step))
         return NULL;
     for (int64_t i = 0; i < run->logged.count; i++)

@@ -67,10 +67,15 @@ void nn_proto_double(Buffer *out, int field, double value)
     nn_append(out, &value, sizeof value);
 }
 
-void nn_proto_bytes(Buffer *out, int field, const void *bytes, size_t size)
+void nn_proto_length(Buffer *out, int field, size_t size)
 {
     append_tag(out, field, NN_DELIMITED);
     nn_append_varint(out, size);
+}
+
+void nn_proto_bytes(Buffer *out, int field, const void *bytes, size_t size)
+{
+    nn_proto_length(out, field, size);
     nn_append(out, bytes, size);
 }
 

@@ -33,6 +33,8 @@ void nn_append_varint(Buffer *out, uint64_t value);
 void nn_proto_int(Buffer *out, int field, int64_t value);
 void nn_proto_float(Buffer *out, int field, float value);
 void nn_proto_double(Buffer *out, int field, double value);
+/* The start of a field whose `size` bytes the caller appends. */
+void nn_proto_length(Buffer *out, int field, size_t size);
 /* Also for strings and packed numbers. */
 void nn_proto_bytes(Buffer *out, int field, const void *bytes, size_t size);
 void nn_proto_text(Buffer *out, int field, const char *text);

@@ -100,6 +100,11 @@ static void linear_batch(int count, const Tensor *x, const Linear *layers, Tenso
                       nn_describe(x[0]).text, nn_describe(layers[0].weight).text,
                       nn_describe(x[i]).text, nn_describe(layers[i].weight).text);
 
+    uint32_t with_bias = 0;
+    for (int i = 0; i < count; i++)
+        with_bias |= (uint32_t)!nn_is_none(layers[i].bias) << i;
+    nn_note_settings(with_bias);
+
     Linears op;
     op.count = count;
     Product products[MAX_BATCHED];

@@ -78,6 +78,9 @@ static bool choose_network(Enas *m, Builder *b)
     nn_override_option(b, "cell", cell_text(&m->current).text);
     nn_override_option(b, "dag_path", NULL);
     nn_override_option(b, "num_blocks", nn_path("%d", m->current.nodes).text);
+    Buffer file = cell_file_text(&m->current);
+    nn_note_given(b, "cell", file.data, file.size);
+    nn_buffer_free(&file);
     nn_info("Cell: %s", cell_text(&m->current).text);
     return true;
 }
@@ -129,6 +132,10 @@ void enas_build(void *self, Builder *b, const DataSpec *data)
 void enas_save(const void *self, const char *directory)
 {
     const Enas *m = self;
-    if (m->chosen.nodes)
-        cell_write(nn_path("%s/" SAVED_CELL, directory).text, &m->chosen);
+    if (!m->chosen.nodes)
+        return;
+    Drawing picture = cell_draw(&m->chosen);
+    cell_write(nn_path("%s/" SAVED_CELL, directory).text, &m->chosen);
+    nn_write_svg(nn_path("%s/cell.svg", directory).text, &picture);
+    nn_free_drawing(&picture);
 }

@@ -31,6 +31,8 @@ bool cell_from_text(const char *text, Cell *cell);
 bool cell_from_json(const cJSON *json, Cell *cell);
 cJSON *cell_to_json(const Cell *cell);
 bool cell_read(const char *path, Cell *cell);
+/* What cell_write writes. The caller frees it. */
+Buffer cell_file_text(const Cell *cell);
 bool cell_write(const char *path, const Cell *cell);
 
 /* The caller frees the drawing. */

@@ -161,7 +161,20 @@ cJSON *cell_to_json(const Cell *cell)
     return json;
 }
 
+Buffer cell_file_text(const Cell *cell)
+{
+    Buffer text = {0};
+    cJSON *json = cell_to_json(cell);
+    nn_append_json(&text, json, true);
+    nn_appendf(&text, "\n");
+    cJSON_Delete(json);
+    return text;
+}
+
 bool cell_write(const char *path, const Cell *cell)
 {
-    return nn_write_json(path, cell_to_json(cell));
+    Buffer text = cell_file_text(cell);
+    bool written = nn_write_text(path, text.data);
+    nn_buffer_free(&text);
+    return written;
 }

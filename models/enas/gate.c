@@ -56,6 +56,21 @@ static void apply_gates(Gates *op)
     nn_end_op(backward, op, sizeof *op);
 }
 
+/* The same in other ops, which ONNX has. */
+static Tensor plain_gate(Tensor both, Tensor source, int activation)
+{
+    static Tensor (*const functions[])(Tensor) = {[ENAS_TANH] = nn_tanh,
+                                                  [ENAS_RELU] = nn_relu,
+                                                  [ENAS_IDENTITY] = NULL,
+                                                  [ENAS_SIGMOID] = nn_sigmoid};
+    int width = nn_dim(source, -1);
+    Tensor gate = nn_sigmoid(nn_slice(both, -1, 0, width)),
+           candidate = nn_slice(both, -1, width, width);
+    if (functions[activation])
+        candidate = functions[activation](candidate);
+    return nn_add(source, nn_mul(gate, nn_sub(candidate, source)));
+}
+
 void enas_nodes(int count, const Tensor *sources, const Linear *layers, const int *activations,
                 Tensor *results)
 {
@@ -64,7 +79,10 @@ void enas_nodes(int count, const Tensor *sources, const Linear *layers, const in
         memcpy(op.sources, sources + first, sizeof *sources * (size_t)op.count);
         memcpy(op.activations, activations + first, sizeof *activations * (size_t)op.count);
         nn_linear_each(op.count, op.sources, layers + first, op.both);
-        apply_gates(&op);
+        for (int i = 0; nn_exporting() && i < op.count; i++)
+            op.results[i] = plain_gate(op.both[i], op.sources[i], op.activations[i]);
+        if (!nn_exporting())
+            apply_gates(&op);
         memcpy(results + first, op.results, sizeof *results * (size_t)op.count);
     }
 }

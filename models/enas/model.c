@@ -98,6 +98,15 @@ static Output forward(const void *self, const Batch *batch)
     return output;
 }
 
+static const Stage stages[] = {
+    {"search", "--mode train", .output = "best_dag.json", .passed_as = "dag_path"},
+    {"retrain", "--mode single",
+     .ignores =
+         "@(controller_*|derive_*|entropy_*|reward_c|ppl_square|discount|ema_baseline_decay|tanh_c|"
+         "softmax_temperature|shared_num_sample|shared_rnn_activations)"},
+    {0},
+};
+
 const BaseModel enas_model = {
     .info =
         {
@@ -113,4 +122,5 @@ const BaseModel enas_model = {
     .trainer = &enas_trainer,
     .save = enas_save,
     .workloads = enas_workloads,
+    .stages = stages,
 };

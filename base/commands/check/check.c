@@ -96,9 +96,7 @@ static uint64_t fingerprint(const Experiment *e, Shape shape, const void *input)
          i++) {
         Tensor x = i < e->network.weights.count
                        ? e->network.weights.items[i].tensor
-                       : nn_run_prediction(e, &lanes,
-                                           e->data.input_type == NN_I32 ? nn_ids(shape, input)
-                                                                        : nn_floats(shape, input));
+                       : nn_run_prediction(e, &lanes, nn_upload(e->data.input_type, shape, input));
         float *values = nn_alloc((size_t)nn_count(x), sizeof *values);
         nn_read(x, values);
         key = nn_mix_bytes(key, values, (size_t)nn_count(x) * sizeof *values);

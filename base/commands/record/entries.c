@@ -122,7 +122,7 @@ static void write_entry(Notebook *notebook, void *context)
 
 bool nn_record_launch(NewEntry launch, int *hypothesis_line)
 {
-    Writing w = {launch, .job = nn_load_job(launch.directory)};
+    Writing w = {launch, .job = nn_load_own_job(launch.directory)};
     if (launch.launching)
         nn_record_code(&w.code, launch.directory, w.job.entry);
     if (nn_ok() && nn_edit_notebook(NN_NOTEBOOK, write_entry, &w)) {

@@ -52,6 +52,28 @@ static void append_status(Buffer *out, const Job *job)
     nn_appendf(out, "\n");
 }
 
+/* With the start of each hash, which shows that one stage took what the last one made. */
+static void append_stages(Buffer *out, const cJSON *stages)
+{
+    static const char *const sides[] = {"given", "made"};
+    for (const cJSON *stage = stages ? stages->child : NULL; stage; stage = stage->next) {
+        Buffer line = {0};
+        nn_appendf(&line, "%s: %s", nn_json_text(stage, "name", ""),
+                   nn_json_text(stage, "path", ""));
+        for (int i = 0; i < NN_COUNT(sides); i++) {
+            const cJSON *hashes = nn_json_get(stage, sides[i]);
+            for (const cJSON *hash = cJSON_IsObject(hashes) ? hashes->child : NULL;
+                 hash && hash->valuestring; hash = hash->next)
+                nn_appendf(&line, "%s%s %s %.8s", hash == hashes->child ? "; " : ",",
+                           hash == hashes->child ? sides[i] : "", hash->string, hash->valuestring);
+        }
+        nn_appendf(out, "- Stage ");
+        nn_append_markdown_line(out, line.data);
+        nn_appendf(out, "\n");
+        nn_buffer_free(&line);
+    }
+}
+
 void nn_append_result(Buffer *out, const Job *job)
 {
     append_status(out, job);
@@ -60,6 +82,7 @@ void nn_append_result(Buffer *out, const Job *job)
     if (isfinite(nn_json_number(best, "value")))
         nn_appendf(out, "- Best: %s %.6g, in epoch %ld\n", nn_json_text(best, "metric", ""),
                    nn_json_number(best, "value"), (long)nn_json_whole(best, "epoch"));
+    append_stages(out, nn_json_get(job->summary, "stages"));
     const cJSON *warnings = nn_json_get(job->summary, "warnings");
     for (warning = warnings ? warnings->child : NULL; warning && warning->valuestring;
          warning = warning->next) {

@@ -1,0 +1,13 @@
+/* A model as an ONNX file, traced from its own forward pass. It takes `input` and gives `output`,
+ * at any batch size.
+ *
+ * A text model takes ids [time, batch]. If it carries states, one step is traced and a Scan runs it
+ * over time; each state is an optional input `state/NAME`, and an output `next_state/NAME`.
+ * Otherwise a whole window is traced, and shorter input is padded. */
+#pragma once
+
+#include "base/engine/experiment.h"
+
+/* Of one example's prediction, or one step's. */
+Shape nn_prediction_shape(const Experiment *experiment);
+bool nn_write_onnx(const Experiment *experiment, const char *path);

@@ -1,0 +1,65 @@
+#include "base/engine/provenance.h"
+
+#include <string.h>
+
+#include "base/formats/digest.h"
+
+enum { MOST_VALUES = 1 << 20, MOST_TOKENS = 1 << 26 };
+
+static void hash_split(Hasher *hasher, const Experiment *e, Split split)
+{
+    const DataSpec *data = &e->data;
+    int64_t inputs = nn_shape_count(data->input), values = inputs + nn_shape_count(data->target);
+    int64_t count = data->count[split],
+            taken = NN_MIN(count, data->sequence ? MOST_TOKENS : 1 + MOST_VALUES / values);
+    float *room = nn_alloc((size_t)values, NN_ELEMENT_SIZE);
+    nn_hash(hasher, &count, sizeof count);
+    for (int64_t i = 0; nn_ok() && i < taken; i++) {
+        int64_t index = i * (count / taken) + i * (count % taken) / taken;
+        nn_read_example(&e->dataset, split, index, &(Rng){0}, (Example){room, room + inputs});
+        nn_hash(hasher, room, (size_t)values * NN_ELEMENT_SIZE);
+    }
+    free(room);
+}
+
+bool nn_note_data(Experiment *e)
+{
+    if (nn_find_setting(&e->network.given, "data"))
+        return true;
+    Hasher hasher = nn_new_hasher();
+    const TextList *names = &e->data.class_names.list;
+    for (int64_t i = 0; i < names->count; i++)
+        nn_hash(&hasher, names->items[i], strlen(names->items[i]) + 1);
+    for (Split split = 0; split < NN_SPLIT_COUNT; split++)
+        hash_split(&hasher, e, split);
+    nn_add_flag(&e->network.given, "data", nn_end_hash(&hasher).text);
+    return nn_ok();
+}
+
+cJSON *nn_given_json(const Experiment *e)
+{
+    static const char *const first[] = {"data", "weights"};
+    const Settings *given = &e->network.given;
+    cJSON *json = cJSON_CreateObject();
+    /* In one order, whether or not the run was resumed. */
+    for (int64_t i = -NN_COUNT(first); i < given->count; i++) {
+        const char *name = i < 0 ? first[NN_COUNT(first) + i] : given->items[i].name;
+        if (nn_find_setting(given, name) && !nn_json_get(json, name))
+            cJSON_AddStringToObject(json, name, nn_setting_text(given, name, ""));
+    }
+    return json;
+}
+
+cJSON *nn_hash_files(const char *directory, const char *except)
+{
+    cJSON *json = cJSON_CreateObject();
+    TextList names = nn_list_directory(directory);
+    for (int64_t i = 0; i < names.count; i++) {
+        Path path = nn_path("%s/%s", directory, names.items[i]);
+        if (strcmp(names.items[i], except) != 0 && names.items[i][0] != '.' &&
+            !nn_is_directory(path.text))
+            cJSON_AddStringToObject(json, names.items[i], nn_digest_file(path.text).text);
+    }
+    nn_list_free(&names);
+    return json;
+}
