@@ -36,7 +36,7 @@ static bool open_batches(void *self, const DataSource *source, DataSpec *spec)
     nn_begin_catalog(catalog, source, spec);
     if (nn_gather_files(source, is_batch, &files) && nn_index_files(catalog, &files, index_batch)) {
         Path folder = nn_parent_path(catalog->files.items[0].path);
-        nn_read_class_names(nn_path("%s/batches.meta.txt", folder.text).text, spec);
+        nn_read_class_names(catalog, nn_path("%s/batches.meta.txt", folder.text).text);
     }
     nn_free_split_files(&files);
     Gallery gallery = {0};

@@ -94,28 +94,60 @@ static void add_path(Catalog *catalog, Split split, const char *path)
     nn_list_free(&names);
 }
 
-/* By its subfolders if one is named for training, and otherwise the whole of it is. */
+static int64_t count_subfolders(const char *folder)
+{
+    TextList names = nn_list_directory(folder);
+    int64_t count = 0;
+    for (int64_t i = 0; i < names.count; i++)
+        count += !is_hidden(names.items[i]) && nn_is_directory(nn_path("%s/%s", folder, names.items[i]).text);
+    nn_list_free(&names);
+    return count;
+}
+
+/* A test folder with a lone class that training lacks, such as test/unknown/, has no labels. */
+static void add_test_folder(Catalog *catalog, const char *folder)
+{
+    int64_t known = catalog->label_names.list.count, files = catalog->files.count, before = catalog->records[NN_TEST_SPLIT].count;
+    add_path(catalog, NN_TEST_SPLIT, folder);
+    if (count_subfolders(folder) != 1 || catalog->label_names.list.count == known)
+        return;
+    nn_info("%s has no labels, so it is not scored; `trellis predict` reads it", nn_short_path(folder).text);
+    catalog->records[NN_TEST_SPLIT].count = before;
+    while (catalog->files.count > files)
+        nn_unmap_file(&catalog->files.items[--catalog->files.count]);
+}
+
+/* By its subfolders if one is named for training and has classes; a class may be called "train" too. */
 static void add_data_set(Catalog *catalog, const DataSource *source)
 {
     TextList names = nn_list_directory(source->path);
-    Path folders[NN_SPLIT_COUNT] = {0};
+    SplitFiles folders = {0};
+    bool has_splits = false, has_nested = false;
     for (int64_t i = 0; i < names.count; i++) {
         Path folder = nn_path("%s/%s", source->path, names.items[i]);
-        TextList inner = nn_list_directory(folder.text);
-        int split = is_hidden(names.items[i]) ? -1 : nn_split_in_name(names.items[i]);
-        for (int64_t j = 0; split >= 0 && j < inner.count && !folders[split].text[0]; j++)
-            if (split != NN_TRAIN_SPLIT || /* a class may be called "train" too */
-                (!is_hidden(inner.items[j]) &&
-                 nn_is_directory(nn_path("%s/%s", folder.text, inner.items[j]).text)))
-                folders[split] = folder;
-        nn_list_free(&inner);
+        int split = is_hidden(names.items[i]) || !nn_is_directory(folder.text) ? -1 : nn_split_in_name(names.items[i]);
+        if (split < 0)
+            continue;
+        nn_list_add(&folders.of[split], folder.text);
+        has_nested = has_nested || count_subfolders(folder.text);
+        has_splits = has_splits || (split == NN_TRAIN_SPLIT && count_subfolders(folder.text));
     }
-    nn_list_free(&names);
-    if (!folders[NN_TRAIN_SPLIT].text[0])
+    bool has_others = folders.of[NN_VALID_SPLIT].count || folders.of[NN_TEST_SPLIT].count;
+    if (!has_splits && has_others && (has_nested || folders.of[NN_TRAIN_SPLIT].count))
+        nn_bad_input("%s: its folders look like splits, but there is no train/CLASS/; put each class's training images "
+                     "in a folder of its own there, or name the folders with train_files and test_files", nn_short_path(source->path).text);
+    else if (!has_splits)
         add_path(catalog, NN_TRAIN_SPLIT, source->path);
-    for (Split split = 0; folders[NN_TRAIN_SPLIT].text[0] && split < NN_SPLIT_COUNT; split++)
-        if (folders[split].text[0] && !source->files[split].count)
-            add_path(catalog, split, folders[split].text);
+    for (Split split = 0; has_splits && split < NN_SPLIT_COUNT; split++) {
+        for (int64_t i = 0; !source->files[split].count && i < folders.of[split].count; i++) {
+            if (split == NN_TEST_SPLIT)
+                add_test_folder(catalog, folders.of[split].items[i]);
+            else
+                add_path(catalog, split, folders.of[split].items[i]);
+        }
+    }
+    nn_free_split_files(&folders);
+    nn_list_free(&names);
 }
 
 static bool sample_shapes(const Catalog *catalog, Gallery *gallery)
@@ -145,7 +177,7 @@ static bool open_folders(void *self, const DataSource *source, DataSpec *spec)
     for (Split split = 0; split < NN_SPLIT_COUNT; split++)
         for (int64_t i = 0; i < source->files[split].count; i++)
             add_path(catalog, split, source->files[split].items[i]);
-    if (!catalog->files.count)
+    if (!nn_ok() || !catalog->files.count)
         return nn_bad_input("%s has no PNG or JPEG files", nn_source_name(source).text);
     Gallery gallery = {0};
     return sample_shapes(catalog, &gallery) &&

@@ -10,7 +10,7 @@ mkdir -p "$work/$name" "$(dirname "$1")"
 { scripts/files.sh all && scripts/files.sh code; } | sort -u | while IFS= read -r path; do
     [[ ! -e $path ]] || printf '%s\0' "$path"
 done | xargs -0 cp --parents --no-dereference --preserve=mode -t "$work/$name"
-[[ -e .trellis ]] || scripts/files.sh manifest >"$work/$name/.trellis"
+scripts/files.sh delivered >"$work/$name/.trellis"
 tar -czf "$1.partial" -C "$work" --sort name --owner 0 --group 0 --numeric-owner "$name"
 mv "$1.partial" "$1"
 echo "Made $1"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # scripts/files.sh framework | examples | code | all: lists this project's files of that kind, one a line.
 # scripts/files.sh manifest [SOURCE]: prints the record of the framework's files that update.sh reads.
+# scripts/files.sh delivered [SOURCE]: the same, of the framework as this project got it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 shopt -s nullglob
@@ -36,8 +37,21 @@ manifest)
     files=$(list "${framework[@]}")
     paste -d' ' <(xargs -d'\n' git hash-object --no-filters -- <<<"$files") <(echo "$files")
     ;;
+delivered)
+    # Not the working tree, which may hold the user's own files and edits.
+    if [[ -f .trellis ]]; then
+        cat .trellis
+    elif [[ -e .git ]] && common=$(git merge-base HEAD origin/HEAD 2>/dev/null); then
+        scratch=$(mktemp -d)
+        git archive "$common" | tar -x -C "$scratch"
+        "$scratch/scripts/files.sh" manifest "${2-}"
+        rm -rf "$scratch"
+    else
+        scripts/files.sh manifest "${2-}"
+    fi
+    ;;
 *)
-    echo "usage: $0 framework | examples | code | all | manifest [SOURCE]" >&2
+    echo "usage: $0 framework | examples | code | all | manifest [SOURCE] | delivered [SOURCE]" >&2
     exit 2
     ;;
 esac

@@ -125,7 +125,7 @@ new_project() {
     begin "$target"
     { "$root/scripts/files.sh" framework && echo LICENSE && { ! $examples || "$root/scripts/files.sh" examples; }; } |
         (cd "$root" && xargs -d'\n' cp --parents --preserve=mode -t "$draft")
-    "$root/scripts/files.sh" manifest "$(upstream)" >"$draft/.trellis"
+    "$root/scripts/files.sh" delivered "$(upstream)" >"$draft/.trellis"
     cp "$root/template/project/training_log.md" "$draft"
     # shellcheck disable=SC2001
     { echo "# $(sed 's/[][\\`*<>&#!|~]/\\&/g' <<<"${title//$'\n'/ }")" && tail -n +2 "$root/template/project/README.md"; } >"$draft/README.md"

@@ -17,7 +17,11 @@ echo '#include "base/engine/registry.h"'
 for name in "${models[@]}"; do echo "extern const BaseModel ${name}_model;"; done
 for name in "${loaders[@]}"; do echo "extern const BaseDataLoader ${name}_dataloader;"; done
 echo 'static const NamedModel models[] = {'
-for name in "${models[@]}"; do echo "    {\"$name\", &${name}_model},"; done
+for name in "${models[@]}"; do
+    config=NULL
+    [[ ! -f models/$name/config.yaml ]] || config="\"$(od -An -v -tx1 "models/$name/config.yaml" | tr -d '\n' | sed 's/ /\\x/g')\""
+    echo "    {\"$name\", &${name}_model, $config},"
+done
 echo '    {0}};'
 echo 'static const NamedLoader loaders[] = {'
 for name in "${loaders[@]}"; do echo "    {\"$name\", &${name}_dataloader},"; done

@@ -65,9 +65,19 @@ report() {
     changed=$((changed + 1))
 }
 
+# Whatever is about to go and is not in the project's history.
+backups=.trellis-backup/$(date +%Y%m%d_%H_%M_%S)
+back_up() {
+    [[ -f $1 && $1 != .trellis ]] && ! $dry_run || return 0
+    [[ -e .git && $(git rev-parse --quiet --verify "HEAD:$1") == "$(git hash-object --no-filters -- "$1")" ]] && return
+    mkdir -p "$backups"
+    cp --parents --preserve=mode -t "$backups" -- "$1"
+}
+
 # put FILE PATH: by renaming, since this script may be among them.
 put() {
     $dry_run && return
+    back_up "$2"
     mkdir -p "$(dirname "$2")"
     cp --preserve=mode "$1" "$2.partial"
     mv "$2.partial" "$2"
@@ -82,11 +92,16 @@ merge() {
 
 while IFS= read -r path; do
     before=${delivered[$path]-} after=${offered[$path]-} own=
+    if [[ $before == "$after" && -e $path.new ]]; then
+        echo "conflict $path: merge $path.new into it, and remove that"
+        conflicts=$((conflicts + 1))
+    fi
     [[ $before != "$after" ]] || continue
     [[ ! -f $path ]] || own=$(git hash-object --no-filters -- "$path")
     if [[ $own == "$after" || (-n $before && ! -e $path) ]]; then
         continue
     elif [[ -z $after && $own == "$before" ]]; then
+        back_up "$path"
         $dry_run || rm -- "$path"
         report removed "$path"
     elif [[ -z $after ]]; then
@@ -105,6 +120,7 @@ while IFS= read -r path; do
 done < <(printf '%s\n' "${!delivered[@]}" "${!offered[@]}" | LC_ALL=C sort -u)
 
 put "$work/manifest" .trellis
+[[ ! -d $backups ]] || echo "Replaced files that were not committed are kept in $backups."
 if $dry_run; then
     echo "A dry run: $changed files would change."
 elif ((conflicts)); then

@@ -48,6 +48,7 @@ static void append_image(Buffer *features, Shape shape, const float *values, boo
         nn_append_bytes_feature(features, "image", png.data, png.size);
     } else {
         nn_append_float_feature(features, "image", values, nn_shape_count(shape));
+        nn_append_float_feature(features, "pixel_range", (float[]){0, 1}, 2);
     }
     nn_append_int_feature(features, "height", &image.height, 1);
     nn_append_int_feature(features, "width", &image.width, 1);

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/core/settings.h"
+
 void nn_begin_catalog(Catalog *catalog, const DataSource *source, const DataSpec *spec)
 {
     catalog->spec = spec;
-    catalog->unlabelled = source->unlabelled;
+    catalog->unlabelled = source->unlabelled || (catalog->label_key && nn_same_name(catalog->label_key, "none"));
 }
 
 static bool index_file(Catalog *catalog, Split split, const char *path, Indexer *index)
@@ -39,8 +41,17 @@ bool nn_index_files(Catalog *catalog, const SplitFiles *files, Indexer *index)
     return nn_first_record(catalog);
 }
 
+/* Such as 007 or 1.10, which are not the classes 7 and 1.1. */
+static bool is_a_code(Datum label)
+{
+    bool has_fraction = label.number != floor(label.number);
+    return label.size > 1 && (has_fraction ? label.text[label.size - 1] == '0' : label.text[0] == '0' && !strchr(".,", label.text[1]));
+}
+
 bool nn_add_record(Catalog *catalog, Split split, Record place, Datum label)
 {
+    if (catalog->task == NN_CLASSIFY && is_a_code(label))
+        label.number = NAN;
     place.file = (int32_t)catalog->files.count - 1;
     place.label = label.number;
     place.label_name = -1;
@@ -99,4 +110,5 @@ void nn_close_catalog(void *self)
     for (int split = 0; split < NN_SPLIT_COUNT; split++)
         free(catalog->records[split].items);
     nn_free_names(&catalog->label_names);
+    nn_free_names(&catalog->listed);
 }

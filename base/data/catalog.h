@@ -29,6 +29,7 @@ typedef struct {
     NN_ARRAY(MappedFile) files;
     NN_ARRAY(Record) records[NN_SPLIT_COUNT];
     Names label_names;
+    Names listed; /* what the labels 0, 1, ... stand for, if a file says */
 } Catalog;
 
 #define NN_CLASS_OPTIONS                                                                           \
@@ -38,7 +39,7 @@ typedef struct {
     NN_TEXT(Catalog, image_shape, NULL, "such as 64, 48x64 or 48x64x3; by default the images' own")
 #define NN_TABLE_OPTIONS                                                                           \
     NN_TEXT(Catalog, label_key, NULL,                                                              \
-            "the column or feature to predict, guessed if there is one candidate"),                \
+            "the column or feature to predict, or none; guessed if there is one candidate"),                \
         NN_CHOICE(Catalog, task, "auto", "auto|classify/classification|regress/regression",        \
                   "whether labels are classes or amounts; auto goes by their values"),             \
         NN_LIST(Catalog, ignore_columns, NULL, "columns or features to leave out"),                \
@@ -65,7 +66,7 @@ const Record *nn_first_record(const Catalog *catalog);
 void nn_close_catalog(void *self);
 
 /* Takes the names of classes 0, 1, ... from a file of one a line, if it is there. */
-bool nn_read_class_names(const char *path, DataSpec *spec);
+bool nn_read_class_names(Catalog *catalog, const char *path);
 /* Fills in the counts, the classes and the target, and turns each label into one. With `are_ids`,
  * whole numbers are the classes' own; otherwise they are names like any other. */
 bool nn_settle_labels(Catalog *catalog, DataSpec *spec, bool are_ids);

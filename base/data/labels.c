@@ -10,12 +10,12 @@
 /* Whole numbers with more different values than this are taken for amounts. */
 enum { MOST_NUMBERED_CLASSES = 20 };
 
-bool nn_read_class_names(const char *path, DataSpec *spec)
+bool nn_read_class_names(Catalog *catalog, const char *path)
 {
     Buffer text;
-    if (spec->saved || !nn_exists(path) || !nn_read_text(path, &text))
+    if (!nn_exists(path) || !nn_read_text(path, &text))
         return nn_ok();
-    Names *names = &spec->class_names;
+    Names *names = &catalog->listed;
     long number = 0;
     for (char *rest = text.data, *line; nn_ok() && (line = strsep(&rest, "\n"));) {
         Path prefix = nn_path("%ld:", (long)names->list.count); /* as TF-Slim writes them */
@@ -175,7 +175,14 @@ static bool settle_class(const Catalog *catalog, Record *record, const DataSpec 
     char room[32];
     Field name = label_text(catalog, record, room);
     double id = nn_find_name(&spec->class_names, name.text, name.size);
-    if (by_place && record->label_name < 0 && record->label == floor(record->label))
+    bool is_place = record->label_name < 0 && record->label == floor(record->label) && record->label >= 0;
+    const TextList *listed = &catalog->listed.list;
+    const char *meant = is_place && record->label < (double)listed->count ? listed->items[(int64_t)record->label] : NULL;
+    if (meant && nn_find_name(&spec->class_names, meant, strlen(meant)) >= 0)
+        id = nn_find_name(&spec->class_names, meant, strlen(meant));
+    else if (listed->count && !spec->saved)
+        id = -1;
+    else if (by_place && is_place)
         id = record->label;
     if (id < 0 || id >= spec->classes)
         return reject_label(catalog, record, "is none of the %d classes%s%.800s", spec->classes,
@@ -210,8 +217,9 @@ bool nn_settle_labels(Catalog *catalog, DataSpec *spec, bool are_ids)
         spec->count[split] = catalog->records[split].count;
     if (catalog->unlabelled)
         return true;
-    if (catalog->task == NN_REGRESS && !spec->saved)
-        nn_free_names(&spec->class_names);
+    const TextList *listed = &catalog->listed.list;
+    for (int64_t i = 0; !spec->saved && catalog->task != NN_REGRESS && i < listed->count; i++)
+        nn_add_name(&spec->class_names, listed->items[i], strlen(listed->items[i]));
     if (!spec->saved && !spec->class_names.list.count) {
         Tally tally = tally_labels(catalog);
         learn_labels(catalog, &tally, spec, are_ids);

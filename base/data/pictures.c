@@ -95,6 +95,22 @@ static bool choose_shape(const Gallery *gallery, const char *image_shape, Shape 
                         NN_LARGEST_EXAMPLE);
 }
 
+/* A few images may use only a part of the training data's range, but they cannot lie far outside it. */
+static void settle_range(const Gallery *gallery, Range *range)
+{
+    Range seen = gallery->values, own = gallery->declared.high > gallery->declared.low ? gallery->declared : usual_range(seen);
+    float slack = (range->high - range->low) / 4;
+    bool is_saved = slack > 0 && !(gallery->declared.high > gallery->declared.low);
+    bool fits = seen.low >= range->low - slack && seen.high <= range->high + slack;
+    if (is_saved && (!fits || seen.high - seen.low < slack / 8))
+        nn_warn("these pixels are from %g to %g, but those of training were from %g to %g; taking %g to %g as black to white",
+                seen.low, seen.high, range->low, range->high, (fits ? *range : own).low, (fits ? *range : own).high);
+    if (!is_saved)
+        nn_info("Pixel values from %g to %g become 0 to 1", own.low, own.high);
+    if (!is_saved || !fits)
+        *range = own;
+}
+
 bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec *spec)
 {
     if (spec->saved && !nn_is_kind(spec, NN_IMAGE_DATA))
@@ -105,11 +121,8 @@ bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec 
     int own = gallery->first.dim[2], wanted = spec->input.dim[2];
     if (own != wanted && NN_MAX(own, wanted) > MOST_CHANNELS)
         return nn_bad_input("the images have %d channels, which cannot become %d", own, wanted);
-    if (gallery->has_values && !(spec->pixel_values.high > spec->pixel_values.low)) {
-        spec->pixel_values = usual_range(gallery->values);
-        nn_info("Pixel values from %g to %g become 0 to 1", spec->pixel_values.low,
-                spec->pixel_values.high);
-    }
+    if (gallery->has_values)
+        settle_range(gallery, &spec->pixel_values);
     return true;
 }
 

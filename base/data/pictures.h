@@ -11,6 +11,7 @@ typedef struct {
     bool sizes_differ, has_colour;
     bool has_values; /* that are not bytes */
     Range values;
+    Range declared; /* by the files, if they say */
 } Gallery;
 
 void nn_note_image(Gallery *gallery, Shape shape);

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/core/log.h"
 #include "base/core/settings.h"
 #include "base/core/values.h"
 
@@ -87,29 +89,58 @@ bool nn_source_has(const DataSource *source, FileTest *test)
     return found;
 }
 
-/* Unpacking a download often leaves the original beside it. */
-static bool has_unpacked_twin(const char *path)
+static bool is_same_size(const char *path, const char *other)
 {
-    return nn_ends_with(path, ".gz") &&
-           nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_size == b.st_size;
+}
+
+/* Unpacking a download often leaves the original beside it, or the file in a folder of its own name. */
+static bool has_twin(const char *folder, const char *path)
+{
+    Path own = nn_parent_path(path), name = nn_path("%s", nn_base_name(own.text));
+    bool is_packed = nn_ends_with(path, ".gz") && nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
+    Path loose = nn_path("%s/%s", folder, nn_base_name(path));
+    if (is_packed || strcmp(loose.text, path) == 0)
+        return is_packed;
+    /* As Kaggle's MNIST has train-images.idx3-ubyte, and train-images-idx3-ubyte/ with a copy. */
+    char *mark = strstr(name.text, "-idx");
+    if (mark)
+        *mark = '.';
+    return (nn_exists(loose.text) && !nn_is_directory(loose.text) && is_same_size(path, loose.text)) ||
+           (mark && is_same_size(path, nn_path("%s/%s", folder, name.text).text));
+}
+
+static void announce(const char *folder, const char *what, const TextList *paths)
+{
+    TextList names = {0};
+    for (int64_t i = 0; i < paths->count; i++)
+        nn_list_add(&names, paths->items[i] + strlen(folder) + 1);
+    if (names.count)
+        nn_info("%s: %s %s", nn_short_path(folder).text, what, nn_some_names(&names).text);
+    nn_list_free(&names);
 }
 
 /* With a `split` of -1, by name. */
 static void add_folder(const char *folder, FileTest *test, int split, SplitFiles *files)
 {
-    TextList paths = list_files(folder), unmarked = {0};
+    TextList paths = list_files(folder), unmarked = {0}, twins = {0};
     for (int64_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i], *inside = path + strlen(folder) + 1;
-        if (nn_is_directory(path) || has_unpacked_twin(path) || !test(path))
+        if (nn_is_directory(path) || !test(path))
             continue;
-        int own = split >= 0
-                      ? split
-                      : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
-        nn_list_add(own < 0 ? &unmarked : &files->of[own], path);
+        int own = split >= 0 ? split : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
+        nn_list_add(has_twin(folder, path) ? &twins : own < 0 ? &unmarked : &files->of[own], path);
     }
     bool is_marked = files->of[NN_TRAIN_SPLIT].count;
     for (int64_t i = 0; !is_marked && i < unmarked.count; i++)
         nn_list_add(&files->of[NN_TRAIN_SPLIT], unmarked.items[i]);
+    for (Split each = 0; split < 0 && each < NN_SPLIT_COUNT; each++)
+        announce(folder, nn_path("the %s files are", nn_split_name(each)).text, &files->of[each]);
+    if (is_marked)
+        announce(folder, "leaving out, since their names give no split,", &unmarked);
+    announce(folder, "leaving out the second copies", &twins);
+    nn_list_free(&twins);
     nn_list_free(&unmarked);
     nn_list_free(&paths);
 }

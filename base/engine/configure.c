@@ -226,7 +226,7 @@ static void make_paths_absolute(Experiment *e)
             }
         }
     }
-    e->source.dataset = e->options.dataset;
+    e->source.dataset = e->scores_only_files ? "" : e->options.dataset;
 }
 
 /* A run that began from load_path needs it only until its first checkpoint, which has the same
@@ -243,6 +243,34 @@ static bool find_saved_model(Experiment *e, const Sources *sources, Purpose purp
     return nn_read_description(e, purpose == NN_FOR_PREDICTING);
 }
 
+/* An installed program has no models/ beside it, so it carries a copy. */
+static void read_preset(const NamedModel *named, Sources *sources)
+{
+    Path path = nn_path("models/%s/" NN_DEFAULT_CONFIG, named->name);
+    Buffer text = {0};
+    nn_appendf(&text, "%s", named->config ? named->config : "");
+    if (nn_exists(path.text))
+        nn_read_yaml_settings(path.text, &sources->preset);
+    else if (text.size && nn_decode_text(&text, path.text))
+        nn_parse_yaml_settings(&text, path.text, &sources->preset);
+    sources->layers[STORED] = &sources->preset;
+    nn_buffer_free(&text);
+}
+
+/* Files to score need not be of the training data's format, nor need that still be there. */
+static void forget_training_data(Experiment *e, const Sources *sources)
+{
+    static const char *const options[] = {"eval_files", "test_files", "train_files", "dataset"};
+    bool given[NN_COUNT(options)];
+    for (int i = 0; i < NN_COUNT(options); i++)
+        given[i] = nn_find_setting(&sources->flags, options[i]);
+    e->scores_only_files = !e->data.sequence && (given[0] || given[1]) && !given[2] && !given[3];
+    TextList *lists[] = {&e->options.eval_files, &e->options.test_files, &e->options.train_files};
+    for (int i = 0; e->scores_only_files && i < NN_COUNT(lists); i++)
+        if (!given[i])
+            nn_list_free(lists[i]);
+}
+
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 {
     if (!find_stored_options(e, sources))
@@ -250,12 +278,8 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     const NamedModel *named = choose_model(e->registry, sources);
     if (!named)
         return false;
-    Path preset = nn_path("models/%s/" NN_DEFAULT_CONFIG, named->name);
-    if (sources->takes_default_files && sources->layers[STORED] == &sources->none &&
-        nn_exists(preset.text)) {
-        sources->layers[STORED] = &sources->preset;
-        nn_read_yaml_settings(preset.text, &sources->preset);
-    }
+    if (sources->takes_default_files && sources->layers[STORED] == &sources->none)
+        read_preset(named, sources);
     e->model = named->model;
     e->trainer = e->model->trainer ? e->model->trainer : &nn_supervised_trainer;
     if (!nn_bind_component(&e->config, "Common options", &nn_run_component, &e->options) ||
@@ -266,6 +290,8 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 
     if (e->options.load_path && !find_saved_model(e, sources, purpose))
         return false;
+    if (purpose == NN_FOR_SCORING)
+        forget_training_data(e, sources);
     if (!choose_loader(e, sources, purpose))
         return false;
     if (purpose == NN_FOR_PREDICTING) /* its files may be another loader's */

@@ -53,6 +53,8 @@ bool nn_open_data(Experiment *e)
     const int64_t *count = data->count;
     nn_info("%s: %s; %ld train, %ld valid and %ld test examples", nn_source_name(&e->source).text,
             nn_describe_data(data).text, (long)count[0], (long)count[1], (long)count[2]);
+    if (data->class_names.list.count)
+        nn_info("Classes: %s", nn_some_names(&data->class_names.list).text);
     if (data->classes == 1)
         nn_warn("every example has the same class");
     if (!count[NN_VALID_SPLIT] && count[NN_TRAIN_SPLIT] > 1 && o->validation_split > 0) {

@@ -29,6 +29,7 @@ typedef struct {
     const NamedLoader *saved_loader; /* NULL if this program lacks it */
     bool loads_weights;              /* not once the run has a checkpoint of its own */
 
+    bool scores_only_files; /* those of eval_files and test_files */
     DataSource source;
     Path dataset_path;
     DataSpec data;

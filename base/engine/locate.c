@@ -54,6 +54,8 @@ bool nn_locate_data(Experiment *e, DataKind wanted)
     DataSource *source = &e->source;
     *source = (DataSource){options->dataset, find_dataset(e), .seed = (uint64_t)options->seed,
                            .wanted = wanted};
+    if (e->scores_only_files)
+        *source = (DataSource){"", .wanted = wanted};
     if (!expand(&options->train_files, "train_files", &source->files[NN_TRAIN_SPLIT]) ||
         !expand(&options->eval_files, "eval_files", &source->files[NN_VALID_SPLIT]) ||
         !expand(&options->test_files, "test_files", &source->files[NN_TEST_SPLIT]))
@@ -74,8 +76,8 @@ bool nn_locate_data(Experiment *e, DataKind wanted)
     if (e->loader)
         return true;
     const TextList *given = &source->files[NN_TRAIN_SPLIT];
-    if (!source->path && !given->count)
+    if (!source->path && !given->count && !e->scores_only_files)
         return reject_missing(options);
     return nn_bad_input("%s: no loader recognises this data; name one with --dataloader",
-                        given->count ? given->items[0] : source->path);
+                        nn_source_name(source).text);
 }

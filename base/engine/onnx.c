@@ -35,7 +35,7 @@ static Ends trace_forward(const Experiment *e, Trace *trace, int batch)
     if (data->sequence && !e->network.state_count)
         whole = nn_with_first_dim(shape.dim[0], whole);
     ends.outputs[0] = nn_reshape(prediction, whole);
-    if (!data->classes && data->label.deviation > 0)
+    if (nn_is_scaled_label(data, nn_shape_count(ends.prediction)))
         ends.outputs[0] = nn_shift(nn_scale(ends.outputs[0], (float)data->label.deviation),
                                    (float)data->label.mean);
     nn_trace_into(NULL);

@@ -86,10 +86,24 @@ Tensor nn_run_prediction(const Experiment *e, Lanes *lanes, Tensor input)
     return prediction;
 }
 
+bool nn_is_scaled_label(const DataSpec *data, int64_t values)
+{
+    return !data->classes && data->label.deviation > 0 && values == 1;
+}
+
+/* Anything else, such as logits or a reconstruction, is passed on as it is. */
+static bool are_probabilities(const float *p, int64_t count)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += p[i] >= 0 ? p[i] : INFINITY;
+    return fabs(sum - 1) < 1e-3;
+}
+
 static cJSON *describe(const DataSpec *data, const float *p, int64_t count, const Request *request)
 {
     cJSON *answer = cJSON_CreateObject();
-    if (data->classes && count == data->classes) {
+    if (count == data->classes && are_probabilities(p, count)) {
         cJSON *classes = cJSON_CreateArray();
         nn_add_likeliest(classes, "class", data, p, NN_MAX(request->top, 1));
         cJSON_AddStringToObject(answer, "class", nn_json_text(classes->child, "class", ""));
@@ -100,7 +114,7 @@ static cJSON *describe(const DataSpec *data, const float *p, int64_t count, cons
             cJSON_AddItemToArray(all, nn_json_float(p[i]));
         return answer;
     }
-    bool is_scaled = !data->classes && data->label.deviation > 0;
+    bool is_scaled = nn_is_scaled_label(data, count);
     cJSON *values = cJSON_AddArrayToObject(answer, "prediction");
     for (int64_t i = 0; i < count; i++)
         cJSON_AddItemToArray(

@@ -25,11 +25,13 @@ bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t si
 bool nn_predict(const Experiment *experiment, Request *const *requests, int count);
 void nn_free_request(Request *request);
 
-/* What predict.c and generate.c share. */
+/* What the files that predict share. */
 
 bool nn_continue_texts(const Experiment *experiment, Request *const *requests, int count);
 /* The model's prediction, in a pass that the caller has begun. */
 Tensor nn_run_prediction(const Experiment *experiment, Lanes *lanes, Tensor input);
+/* Whether a prediction of so many values is to be put back into the labels' units. */
+bool nn_is_scaled_label(const DataSpec *data, int64_t values);
 Path nn_class_name(const DataSpec *data, int id);
 /* Appends the `count` likeliest as {key: name, "probability": p}. Ties go by id. */
 void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p,

@@ -7,6 +7,7 @@
 typedef struct {
     const char *name;
     const BaseModel *model;
+    const char *config; /* its config.yaml when the program was built, or NULL */
 } NamedModel;
 
 typedef struct {

@@ -136,23 +136,33 @@ static int agreement(CsvReader reader)
     return best;
 }
 
-/* By the numbers that read only one way; failing those, by the separator. */
-static bool has_decimal_commas(CsvReader reader)
+/* By the numbers that read only one way. Failing those, a mark is the decimal one, unless it is a
+ * comma in a file that has no semicolons. */
+static void find_decimal_mark(CsvReader *reader)
 {
+    CsvReader ahead = *reader;
     CsvRow row = {0};
     int64_t votes = 0;
-    for (int rows = 0; rows < 32 * SAMPLE_ROWS && nn_read_csv_row(&reader, &row); rows++)
-        for (const Field *f = row.fields.items; f < row.fields.items + row.fields.count; f++)
-            votes += !!isnan(nn_csv_number(*f, (Dialect){0})) -
-                     !!isnan(nn_csv_number(*f, (Dialect){0, true}));
+    Field doubt = {0};
+    for (int rows = 0; rows < 32 * SAMPLE_ROWS && nn_read_csv_row(&ahead, &row); rows++) {
+        for (const Field *f = row.fields.items; f < row.fields.items + row.fields.count; f++) {
+            double with_point = nn_csv_number(*f, (Dialect){0}), with_comma = nn_csv_number(*f, (Dialect){0, true});
+            votes += !!isnan(with_point) - !!isnan(with_comma);
+            if (fabs(with_point - with_comma) > 0 && !row.unescaped.count && (!doubt.size || memchr(f->text, ',', f->size)))
+                doubt = *f;
+        }
+    }
     nn_clear_error();
     nn_free_csv_row(&row);
-    return votes ? votes > 0 : reader.dialect.separator == ';';
+    bool has_comma = doubt.size && memchr(doubt.text, ',', doubt.size), has_semicolons = reader->dialect.separator == ';';
+    reader->dialect.decimal_comma = votes ? votes > 0 : has_comma && has_semicolons;
+    if (!votes && (has_comma || has_semicolons))
+        reader->doubt = doubt;
 }
 
 CsvReader nn_open_csv(const char *text, size_t size)
 {
-    CsvReader reader = {text, text + size, 1, {.separator = ','}};
+    CsvReader reader = {text, text + size, 1, .dialect.separator = ','};
     if (!nn_ok())
         return reader;
     if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
@@ -164,13 +174,13 @@ CsvReader nn_open_csv(const char *text, size_t size)
     } else {
         int best = 0;
         for (const char *separator = "\t;,|"; *separator; separator++) {
-            CsvReader trial = {reader.at, reader.end, 1, {.separator = *separator}};
+            CsvReader trial = {reader.at, reader.end, 1, .dialect.separator = *separator};
             int score = agreement(trial);
             reader = score > best ? trial : reader;
             best = NN_MAX(best, score);
         }
     }
-    reader.dialect.decimal_comma = has_decimal_commas(reader);
+    find_decimal_mark(&reader);
     return reader;
 }
 

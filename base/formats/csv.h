@@ -27,6 +27,7 @@ typedef struct {
     const char *at, *end;
     int64_t line;
     Dialect dialect;
+    Field doubt; /* a number that the other decimal mark would change, if nothing settled that */
 } CsvReader;
 
 /* Finds the dialect, and passes over a byte order mark and Excel's "sep=" line. */

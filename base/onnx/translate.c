@@ -27,7 +27,7 @@ OnnxName nn_value_name(const Translation *t, Tensor handle)
 
 OnnxName nn_sizes(Translation *t, const int64_t *narrow, const int64_t *wider, int count)
 {
-    int64_t slopes[NN_MAX_RANK], starts[NN_MAX_RANK];
+    int64_t slopes[NN_MAX_RANK] = {0}, starts[NN_MAX_RANK] = {0};
     bool varies = false;
     for (int i = 0; i < count; i++) {
         slopes[i] = wider[i] - narrow[i];

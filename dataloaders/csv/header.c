@@ -15,25 +15,55 @@ static int64_t filled_fields(const CsvRow *row)
     return filled;
 }
 
-/* Passes over comments, and over titles: lone cells above a wider table. */
+static bool has_numbers(const CsvRow *row, Dialect dialect)
+{
+    for (int64_t i = 0; i < row->fields.count; i++)
+        if (!isnan(nn_csv_number(row->fields.items[i], dialect)))
+            return true;
+    return false;
+}
+
+/* Passes over comments, and over titles: lone cells of text above a wider table. A comment as wide
+ * as the numbers under it is their header, as NumPy writes one. */
 static void skip_titles(const char *path, CsvReader *reader)
 {
-    CsvReader ahead = *reader;
+    CsvReader ahead = *reader, comment = *reader;
     CsvRow row = {0};
+    int64_t comment_width = 0;
     for (int rows = 0; rows <= MOST_TITLE_ROWS; rows++) {
         CsvReader before = ahead;
         if (!nn_read_csv_row(&ahead, &row))
             break;
-        bool is_comment = *row.start == '#' && row.fields.items[0].size > 1;
-        if (filled_fields(&row) < 2 || is_comment)
+        bool is_comment = *row.start == '#' && row.fields.items[0].size > 1, is_data = has_numbers(&row, ahead.dialect);
+        if (is_comment || (filled_fields(&row) < 2 && !is_data)) {
+            comment = before;
+            comment_width = is_comment ? row.fields.count : 0;
             continue;
-        if (rows)
-            nn_info("%s: the table starts at line %ld", path, (long)row.line);
-        *reader = before;
+        }
+        bool is_headed = is_data && comment_width == row.fields.count;
+        if (rows > is_headed)
+            nn_info("%s: the table starts at line %ld", path, (long)row.line - is_headed);
+        *reader = is_headed ? comment : before;
         break;
     }
     nn_clear_error(); /* reading it for real will say where */
     nn_free_csv_row(&row);
+}
+
+/* Whether it names every column of the training data. Those that went by number do not count. */
+static bool names_columns(const CsvRow *row, const Columns *columns)
+{
+    bool has_names = false;
+    for (int64_t i = 0; i < columns->count; i++) {
+        const char *name = columns->items[i].name;
+        bool found = columns->items[i].unused;
+        for (int64_t j = 0; !found && j < row->fields.count; j++)
+            found = row->fields.items[j].size == strlen(name) && memcmp(row->fields.items[j].text, name, strlen(name)) == 0;
+        if (!found)
+            return false;
+        has_names = has_names || (strtol(name, NULL, 10) != i + 1 && strtol(name, NULL, 10) != i + 2);
+    }
+    return has_names;
 }
 
 /* A header has text where the next row has a number, or no numbers at all, or counts from 0. */
@@ -67,9 +97,11 @@ bool sheet_read_header(const Sheets *s, const char *path, CsvReader *reader, She
     nn_clear_error();
     *sheet = (Sheet){reader->dialect, .label = -1, .id = -1};
     sheet->has_header =
-        s->header ? s->header == HEADER_PRESENT : is_header(&first, &second, reader->dialect);
+        s->header ? s->header == HEADER_PRESENT : names_columns(&first, &s->spec->columns) || is_header(&first, &second, reader->dialect);
     for (int64_t i = 0; i < first.fields.count; i++) {
         Field name = first.fields.items[i];
+        if (!i && name.size > 2 && memcmp(name.text, "# ", 2) == 0)
+            name = (Field){name.text + 2, name.size - 2};
         NN_PUSH(sheet->names, sheet->has_header ? nn_copy_span(name.text, name.size)
                                                 : nn_format("%ld", (long)i + 1));
         if (sheet->id < 0 && name.size && nn_names_an_id(sheet->names.items[i]))
@@ -128,6 +160,8 @@ static bool guess_label(const Sheets *s, Sheet *sheet)
 bool sheet_find_label(const Sheets *s, Sheet *sheet)
 {
     const char *key = s->catalog.label_key ? s->catalog.label_key : s->spec->label.name;
+    if (key && nn_same_name(key, "none"))
+        return true;
     bool lacks_one = !sheet->has_header && (s->spec->saved || s->sheets.count > 1) &&
                      (s->spec->columns.count ? sheet->names.count == s->spec->columns.count
                                              : makes_an_image(s, sheet->names.count));
@@ -206,7 +240,7 @@ static bool define_columns(Sheets *s, Sheet *sheet)
         NN_PUSH(sheet->inputs, i);
     }
     nn_free_names(&seen);
-    return nn_ok();
+    return (s->spec->columns.count || nn_bad_input("it has no columns besides the label")) && nn_ok();
 }
 
 /* By name; without a header, by place. */

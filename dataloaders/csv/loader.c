@@ -8,6 +8,7 @@ static const Option options[] = {
     NN_TABLE_OPTIONS,
     NN_CHOICE(Sheets, header, "auto", "auto|no/false|yes/true",
               "whether the first row names the columns"),
+    NN_CHOICE(Sheets, decimal_mark, "auto", "auto|point|comma", "auto goes by each file's numbers"),
     NN_IMAGE_OPTIONS,
     NN_CLASS_OPTIONS,
     {0},
@@ -94,7 +95,7 @@ static bool plan_sheet(Sheets *s, Split split, const MappedFile *file, Sheet *sh
             return false;
         }
     }
-    if (nn_ok() && !s->spec->label.name && !s->spec->saved)
+    if (nn_ok() && sheet->label >= 0 && !s->spec->label.name && !s->spec->saved)
         s->spec->label.name = nn_copy_text(sheet->names.items[sheet->label]);
     return (nn_ok() && sheet_find_inputs(s, sheet)) || nn_fail_in("%s", file->path);
 }
@@ -108,6 +109,11 @@ static bool index_rows(void *self, Split split, MappedFile *file)
         return false;
     const char *text = (const char *)file->bytes;
     CsvReader reader = nn_open_csv(text, file->size);
+    if (s->decimal_mark)
+        reader.dialect.decimal_comma = s->decimal_mark == MARK_COMMA;
+    else if (reader.doubt.size)
+        nn_warn("%s: reading %.*s as %g; if that is wrong, set decimal_mark", file->path, (int)reader.doubt.size,
+                reader.doubt.text, nn_csv_number(reader.doubt, reader.dialect));
     if (!sheet_read_header(s, file->path, &reader, sheet) || !plan_sheet(s, split, file, sheet))
         return nn_ok();
     CsvRow row = {.line = reader.line};
@@ -161,7 +167,7 @@ static bool open_sheets(void *self, const DataSource *source, DataSpec *spec)
     bool indexed =
         nn_gather_files(source, is_csv, &files) && nn_index_files(&s->catalog, &files, index_rows);
     nn_free_split_files(&files);
-    if (indexed && !spec->saved)
+    if (indexed && !spec->saved && spec->label.name)
         nn_info("Reading %s, with labels from the column %s",
                 s->image.rank ? "an image from each row" : "a table", spec->label.name);
     return indexed &&

@@ -13,10 +13,11 @@ typedef struct {
 } Sheet;
 
 enum { HEADER_AUTO, HEADER_ABSENT, HEADER_PRESENT };
+enum { MARK_AUTO, MARK_POINT, MARK_COMMA };
 
 typedef struct {
     Catalog catalog;
-    int header; /* the option */
+    int header, decimal_mark; /* options */
 
     DataSpec *spec;
     const DataSource *source;

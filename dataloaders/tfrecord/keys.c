@@ -1,5 +1,6 @@
 /* Guessing which features are the image and the label. */
 #include <string.h>
+#include <strings.h>
 
 #include "dataloaders/tfrecord/tfrecords.h"
 
@@ -61,7 +62,7 @@ static bool is_picture(const Tfrecords *t, const Features *features, const Featu
                !nn_is_text((const char *)image.bytes.data, image.bytes.size) &&
                (is_named || image.shape.rank);
     bool is_expected =
-        t->wanted == NN_IMAGE_DATA || t->catalog.image_shape || t->spec->input.rank == 3;
+        t->source->wanted == NN_IMAGE_DATA || t->catalog.image_shape || t->spec->input.rank == 3;
     return is_expected ? f->count > 1 && (image.shape.rank || f->count >= FEWEST_PIXELS)
                        : is_named && f->count >= FEWEST_PIXELS && image.shape.rank;
 }
@@ -94,7 +95,7 @@ static bool choose_image(Tfrecords *t, const Features *features)
         t->image = nn_copy_text(t->image_key);
     else if (!t->spec->saved || !t->spec->columns.count)
         t->image = only_candidate(t, features, "image_key", (Test *[]){is_picture, NULL});
-    bool needs_one = t->spec->saved ? !t->spec->columns.count : t->wanted == NN_IMAGE_DATA;
+    bool needs_one = t->spec->saved ? !t->spec->columns.count : t->source->wanted == NN_IMAGE_DATA;
     return t->image || (nn_ok() && !needs_one) ||
            nn_bad_input(
                "no feature looks like an image; it has %s. Name one with image_key, or use a model for tables",
@@ -121,16 +122,34 @@ static bool choose_label(Tfrecords *t, const Features *features)
     return label;
 }
 
-static bool list_columns(Tfrecords *t, const Features *features)
+bool tfrecord_note_columns(Tfrecords *t, const Features *features, Split split)
 {
-    const Feature *label = nn_find_feature(features, t->label);
+    const Feature *label = t->label ? nn_find_feature(features, t->label) : NULL;
     for (const Feature *f = features->items; f < features->items + features->count; f++) {
+        const char *name = (const char *)f->name.data;
+        if (!nn_is_text(name, f->name.size))
+            return nn_bad_input("a feature's name is not UTF-8 text");
+        nn_add_name(&t->in_file, name, f->name.size);
+        if (t->spec->saved || split != NN_TRAIN_SPLIT || f == label || !f->count || nn_find_name(&t->in_columns, name, f->name.size) >= 0)
+            continue;
         if (f->count > NN_MOST_FIELDS - t->spec->columns.count)
             return nn_bad_input("a table may have up to %d values in a record", NN_MOST_FIELDS);
-        if (!nn_is_text((const char *)f->name.data, f->name.size))
-            return nn_bad_input("a feature's name is not UTF-8 text");
-        for (int element = 0; f != label && element < NN_MAX(f->count, 1); element++)
-            NN_PUSH(t->spec->columns, (Column){nn_copy_text(name_of(f).text), .element = element});
+        nn_add_name(&t->in_columns, name, f->name.size);
+        for (int element = 0; element < f->count; element++)
+            NN_PUSH(t->spec->columns, (Column){nn_copy_span(name, f->name.size), .element = element});
+    }
+    return true;
+}
+
+bool tfrecord_check_columns(const Tfrecords *t)
+{
+    for (int64_t i = 0; i < t->spec->columns.count; i++) {
+        const Column *column = &t->spec->columns.items[i];
+        bool found = column->element || column->unused || nn_names_an_id(column->name) || nn_is_ignored(&t->catalog, column->name);
+        for (int64_t j = 0; !found && j < t->in_file.list.count; j++)
+            found = strcasecmp(t->in_file.list.items[j], column->name) == 0;
+        if (!found)
+            return nn_bad_input("no record has the feature \"%.80s\", which the training data has", column->name);
     }
     return true;
 }
@@ -144,5 +163,5 @@ bool tfrecord_choose_keys(Tfrecords *t, const Features *features)
         nn_info("Reading images from the feature %s, and labels from %s", t->image, t->label);
     else if (t->label)
         nn_info("Reading the features as a table, with labels from %s", t->label);
-    return t->image || t->spec->saved || list_columns(t, features);
+    return true;
 }

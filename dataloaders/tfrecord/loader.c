@@ -59,16 +59,37 @@ static bool find_label(const Tfrecords *t, const Features *features, Datum *labe
                         (long)found->count);
 }
 
+/* No record has one, or each has -1 as in TensorFlow Datasets. */
+static bool lacks_labels(const Tfrecords *t, Bytes rest)
+{
+    Features features = {0};
+    bool lacks = true;
+    for (Bytes bytes; lacks && rest.size;) {
+        lacks = nn_take_record(&rest, &bytes) && nn_parse_example(bytes, &features);
+        const Feature *found = lacks ? nn_find_feature(&features, t->label) : NULL;
+        Feature label = found ? *found : (Feature){0};
+        lacks = lacks && (!label.count || (t->image && take_datum(&label).number == -1));
+    }
+    nn_clear_error(); /* reading it for real will say where */
+    free(features.items);
+    return lacks;
+}
+
 static bool index_records(void *self, Split split, MappedFile *file)
 {
     Tfrecords *t = self;
     Features features = {0};
     Bytes rest = {file->bytes, file->size}, bytes;
+    if (split == NN_TEST_SPLIT && !t->source->files[split].count && t->label && lacks_labels(t, rest)) {
+        nn_info("%s has no labels, so it is not scored; `trellis predict` reads it", file->path);
+        return true;
+    }
+    nn_free_names(&t->in_file);
     for (int64_t number = 1; rest.size && nn_ok(); number++) {
         Datum label = NN_MISSING;
         if (nn_take_record(&rest, &bytes) && nn_parse_example(bytes, &features) &&
             (t->has_keys || tfrecord_choose_keys(t, &features)) &&
-            (!t->image || tfrecord_note_image(t, &features)) &&
+            (t->image ? tfrecord_note_image(t, &features) : tfrecord_note_columns(t, &features, split)) &&
             (!t->label || find_label(t, &features, &label)))
             nn_add_record(&t->catalog, split,
                           (Record){.number = number,
@@ -79,6 +100,8 @@ static bool index_records(void *self, Split split, MappedFile *file)
             nn_fail_at_number(&t->catalog, number);
     }
     free(features.items);
+    if (nn_ok() && (split != NN_TRAIN_SPLIT || t->spec->saved) && !tfrecord_check_columns(t))
+        nn_fail_in("%s", file->path);
     return nn_ok();
 }
 
@@ -87,7 +110,6 @@ static bool parse_record(const Tfrecords *t, const Record *record, Features *fea
     return nn_parse_example((Bytes){nn_record_bytes(&t->catalog, record), record->size}, features);
 }
 
-/* Writers leave a feature out, or empty, where its value is missing. */
 static bool read_row(const void *self, const Record *record, RowTaker *take, void *context)
 {
     const Tfrecords *t = self;
@@ -99,9 +121,7 @@ static bool read_row(const void *self, const Record *record, RowTaker *take, voi
         const Column *column = &columns->items[first];
         for (length = 1; first + length < columns->count && column[length].element;)
             length++;
-        bool must_exist = record->number == 1 && !column->unused;
-        const Feature *found =
-            (must_exist ? tfrecord_feature : nn_find_feature)(&features, column->name);
+        const Feature *found = nn_find_feature(&features, column->name);
         Feature feature = found ? *found : (Feature){0};
         if (feature.count && feature.count != length && !column->unused)
             nn_bad_input("%s has %ld values, not %ld; ignore_columns leaves it out", column->name,
@@ -119,23 +139,22 @@ static bool open_records(void *self, const DataSource *source, DataSpec *spec)
 {
     Tfrecords *t = self;
     t->spec = spec;
-    t->wanted = source->wanted;
+    t->source = source;
     nn_begin_catalog(&t->catalog, source, spec);
     SplitFiles files;
     if (nn_gather_files(source, is_tfrecord, &files) &&
         nn_index_files(&t->catalog, &files, index_records) && t->label_is_whole) {
         Path folder = nn_parent_path(t->catalog.files.items[0].path);
         Path of_tfds = nn_path("%s/%s.labels.txt", folder.text, t->label);
-        nn_read_class_names(nn_exists(of_tfds.text) ? of_tfds.text
-                                                    : nn_path("%s/labels.txt", folder.text).text,
-                            spec);
+        nn_read_class_names(&t->catalog, nn_exists(of_tfds.text) ? of_tfds.text
+                                                    : nn_path("%s/labels.txt", folder.text).text);
     }
     nn_free_split_files(&files);
     return nn_ok() &&
            (t->image ? nn_settle_images(&t->gallery, t->catalog.image_shape, spec)
                      : nn_settle_columns(&t->catalog, read_row, spec)) &&
            nn_settle_labels(&t->catalog, spec,
-                            t->image || (t->label_is_whole && spec->class_names.list.count));
+                            t->image);
 }
 
 static bool read_example(const void *self, Split split, int64_t index, Rng *rng, Example example)
@@ -153,10 +172,29 @@ static bool read_example(const void *self, Split split, int64_t index, Rng *rng,
     return stored || nn_fail_at(&t->catalog, record);
 }
 
+static void identify(const void *self, int64_t index, Buffer *name)
+{
+    const Tfrecords *t = self;
+    Features features = {0};
+    parse_record(t, &t->catalog.records[NN_TEST_SPLIT].items[index], &features);
+    for (int64_t i = 0; !name->size && i < features.count; i++) {
+        Feature feature = features.items[i];
+        char room[32];
+        if (feature.count != 1 || !nn_names_an_id(nn_path("%.*s", (int)NN_MIN(feature.name.size, 100), (const char *)feature.name.data).text))
+            continue;
+        Field id = nn_datum_name(take_datum(&feature), room);
+        if (id.size && nn_is_text(id.text, id.size))
+            nn_append(name, id.text, id.size);
+    }
+    free(features.items);
+}
+
 static void destroy(void *self)
 {
     Tfrecords *t = self;
     nn_close_catalog(&t->catalog);
+    nn_free_names(&t->in_columns);
+    nn_free_names(&t->in_file);
     free(t->image);
     free(t->label);
 }
@@ -171,4 +209,5 @@ const BaseDataLoader tfrecord_dataloader = {
     .read = read_example,
     .parse = nn_parse_input,
     .reads_unlabelled = true,
+    .identify = identify,
 };

@@ -8,15 +8,20 @@ typedef struct {
     const char *image_key; /* the option */
 
     DataSpec *spec;
-    DataKind wanted;
+    const DataSource *source;
     bool has_keys;
     char *image, *label; /* the features in use; no image makes it a table */
     bool label_is_whole;
     Gallery gallery;
+    Names in_columns, in_file; /* a table's features */
 } Tfrecords;
 
 /* Decides, from the first record, which features are the image or the columns, and the label. */
 bool tfrecord_choose_keys(Tfrecords *t, const Features *features);
+/* Writers leave a feature out where its value is missing, so any training record may add a column. */
+bool tfrecord_note_columns(Tfrecords *t, const Features *features, Split split);
+/* At the end of a file that is not for training. */
+bool tfrecord_check_columns(const Tfrecords *t);
 /* NULL, with an error that lists the features. */
 const Feature *tfrecord_feature(const Features *features, const char *name);
 

@@ -20,6 +20,8 @@ static void setup(void *self, Run *run)
 {
     Trainer *t = self;
     const RunOptions *common = nn_options(run);
+    if (common->accumulate_steps > 1)
+        nn_bad_input("accumulate_steps: this trainer takes one batch a step");
     t->stream = nn_new_stream(run, "train", NN_TRAIN_SPLIT, common->train_batch_size);
     t->optimizer = nn_new_optimizer(run, "main", nn_optimizer_from(common), "");
     nn_keep(run, "smoothed_loss", &t->smoothed_loss, 1);

@@ -22,7 +22,7 @@ csv/digits_cr.csv 229 0.6
 END
     # The same digits in three formats must mean the same to a model.
     for file in tfrecord/mnist_floats.tfrecord csv/digits.csv; do
-        trellis eval jtfrecord/mnist_png.tfrecord --dataset "$DATA/$file" --test_files "$DATA/$file" >scores.json 2>/dev/null
+        trellis eval jtfrecord/mnist_png.tfrecord --test_files "$DATA/$file" >scores.json 2>/dev/null
         holds scores.json '.test_accuracy > 0.8'
     done
 }

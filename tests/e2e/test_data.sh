@@ -87,6 +87,8 @@ test_converted_data_trains_to_the_same_bits() {
     ok trellis convert table --dataset houses.csv --label_key price
     ok trellis train "${options[@]}" --dataset table --job-dir amounts
     says "rows [3] with numbers to predict; 50 train"
+    ok trellis eval drawn --test_files 'records/test-*'
+    says test_accuracy
     ok trellis convert words --dataset tiny
     has words/labels.txt w22
 }

@@ -113,6 +113,8 @@ check_update() {
         "base/core/added.h base/core/error.c base/core/log.c.new base/core/text.c dataloaders/idx.c docs/gpu.md scripts/update.sh"
     has base/core/text.c mine
     has base/core/text.c fixed
+    exits 1 scripts/update.sh
+    rm base/core/log.c.new
     ok scripts/update.sh
     says "Already up to date"
 }
@@ -138,6 +140,23 @@ test_so_does_a_plain_clone() {
     check_update
 }
 
+test_a_clones_own_files_never_pass_for_the_frameworks() {
+    make_upstream
+    git clone -q . ../mine
+    echo mine | tee ../mine/scripts/prep.py >>../mine/docs/gpu.md
+    ok ../mine/scripts/new.sh project ../second
+    ok ../mine/scripts/dist.sh ../packed.tar.gz
+    tar -xzf ../packed.tar.gz -C ..
+    echo later >>docs/ops.md
+    for project in second packed; do
+        ok ../$project/scripts/update.sh .
+        has ../$project/scripts/prep.py mine
+        has ../$project/docs/gpu.md mine
+        has ../$project/docs/ops.md later
+    done
+    check test -e ../packed/.trellis-backup/*/docs/ops.md
+}
+
 test_an_archive_builds_and_its_installed_program_works_anywhere() {
     ok make -C "$PROJECT" dist BUILD="$scratch"
     mv ../trellis-*.tar.gz .
@@ -145,6 +164,7 @@ test_an_archive_builds_and_its_installed_program_works_anywhere() {
     cd trellis-*/
     check test ! -e build -a -e .trellis
     borrow_objects
+    ok scripts/new.sh model own --kind table
     ok make install PREFIX="$scratch/my tools"
     ok scripts/new.sh project "$scratch/from archive"
     ok "$scratch/from archive/scripts/update.sh" ../trellis-*.tar.gz
@@ -153,7 +173,8 @@ test_an_archive_builds_and_its_installed_program_works_anywhere() {
     cd "$scratch/elsewhere"
     rm -r "$scratch/my project"
     TRELLIS="$scratch/my tools/bin/trellis"
-    ok trellis train --model mlp --max_steps 5 --job-dir j
+    ok trellis train --model own --max_steps 5 --job-dir j
+    has j/config.yaml "num_epochs: 20"
     ok trellis predict j --text 1,2,3
     [[ -e $BUILD/tests/emulated_cuda.so ]] || return 0
     install -D "$BUILD/tests/emulated_cuda.so" "$scratch/my tools/lib/trellis/libtrellis_cuda.so"

@@ -3,6 +3,7 @@
 #include <stb/stb_image_write.h>
 #include <zlib.h>
 
+#include "base/commands/serve/server.h"
 #include "base/formats/safetensors.h"
 #include "base/formats/yaml.h"
 #include "models/enas/cell.h"
@@ -278,6 +279,44 @@ static bool seed_request(Buffer *out, int variant)
            seed_among(out, variant - 3, (const char *[]){"1.5,c", "kind;size\n\"c\";1,5\n", NULL});
 }
 
+/* A request's body, to a model of text, of a table and of images. */
+static bool feed_body(const uint8_t *bytes, size_t size)
+{
+    static const ServeOptions limits = {.max_nesting = 8, .max_instances = 4, .max_tokens = 32};
+    Column columns[] = {{"size", .deviation = 1}, {"list", .deviation = 1}, {"list", 1, .deviation = 1}};
+    DataSpec specs[] = {{.input_type = NN_I32, .classes = 2, .sequence = true},
+                        {NN_SHAPE(3), .columns = {columns, 3, 3}},
+                        {.input = NN_SHAPE(2, 2, 1)}};
+    nn_add_name(&specs[0].class_names, "<eos>", 5);
+    nn_add_name(&specs[0].class_names, "<unk>", 5);
+    bool read = false;
+    for (int i = 0; i < NN_COUNT(specs); i++) {
+        static Version version;
+        version.experiment.loader = nn_find_loader(&nn_registry, i ? "csv" : "text");
+        version.experiment.data = specs[i];
+        Call *call = nn_alloc(1, sizeof *call);
+        call->version = &version;
+        nn_append(&call->body, bytes, size);
+        nn_read_body(&limits, call);
+        require(nn_ok() && (call->reply.status ? call->reply.status / 100 == 4 : call->requests.count > 0), "it is read or refused");
+        for (int64_t j = 0; i && !call->reply.status && j < call->requests.count; j++)
+            require(call->requests.items[j].input.size == (size_t)nn_shape_count(specs[i].input) * sizeof(float), "the input has its shape");
+        read = read || !call->reply.status;
+        call->version = NULL;
+        nn_free_call(NULL, call);
+    }
+    nn_free_names(&specs[0].class_names);
+    return read;
+}
+
+static bool seed_body(Buffer *out, int variant)
+{
+    return seed_among(out, variant,
+                      (const char *[]){"{\"instances\":[\"a \\u00e9\",[0,1],{\"b64\":\"YSBi\"}],\"parameters\":{\"words\":2,\"temperature\":0.5}}",
+                                       "{\"signature_name\":\"\",\"inputs\":{\"size\":[NaN,\"2\"],\"list\":[[1,2],[3,null]]}}",
+                                       "{\"instances\":[[[0,255],[3,4]],{\"input\":[0.5,1,0,0]}],\"top\":1}", NULL});
+}
+
 static bool feed_text(const uint8_t *bytes, size_t size)
 {
     put("sample.txt", bytes, size);
@@ -355,7 +394,7 @@ static bool seed_cell(Buffer *out, int variant)
 /* clang-format off */
 #define TARGET(name) {#name, feed_##name, seed_##name}
 const Target targets[] = {
-    TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(request), TARGET(text),
-    TARGET(config), TARGET(safetensors), TARGET(cell), {0},
+    TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(request), TARGET(body),
+    TARGET(text), TARGET(config), TARGET(safetensors), TARGET(cell), {0},
 };
 /* clang-format on */

@@ -92,6 +92,6 @@ static const BaseDataLoader halves_dataloader = {
     .parse = parse_half};
 
 const Registry toy_registry = {
-    (const NamedModel[]){{"toy", &toy_model}, {"other", &other_model}, {0}},
+    (const NamedModel[]){{"toy", .model = &toy_model}, {"other", .model = &other_model}, {0}},
     (const NamedLoader[]){{"halves", &halves_dataloader}, {0}},
 };

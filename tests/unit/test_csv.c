@@ -22,6 +22,7 @@ TEST(what_spreadsheets_write_reads_the_same)
         "\"size\",\"label\"\n\"1,234.5\",\"a b\"\n\"-2\",\"c\"\n",
         " size , label ,\n 1.2345E+03 , a b ,\n -2 , c ,\n,,\n",
         "Results for May,\n\nsize,label\n$1234.50,a b\n-$2,c\n",
+        "# size,label\n1234.5,a b\n-2,c\n",
         "# made by hand, in May\nlabel,size\na b,1234.5\nc,-2\n",
     };
     for (int i = 0; i <= NN_COUNT(forms) + 1; i++) {
@@ -47,6 +48,31 @@ TEST(what_spreadsheets_write_reads_the_same)
     assert_string_equal(class_at(TRAIN, 0), "say \"no\",\nthen");
     assert_string_equal(class_at(TRAIN, 1), "caf\xC3\xA9");
     close_data();
+}
+
+TEST(an_unclear_decimal_mark_gets_a_warning_and_an_option)
+{
+    put_text("t.csv", "a;label\n1.234;x\n2.250;y\n");
+    assert_ok(open_data("--dataset t.csv"));
+    assert_near(raw_at(0, 0), 1.234, 1e-5);
+    assert_non_null(strstr(nn_warnings()->items[0], "reading 1.234 as 1.234; if that is wrong, set decimal_mark"));
+    assert_ok(open_data("--dataset t.csv --decimal_mark comma"));
+    assert_near(raw_at(0, 0), 1234, 1e-3);
+    close_data();
+}
+
+TEST(later_files_are_read_by_the_first_ones_header)
+{
+    put_text("t.csv", "400,410,label\n1,2,007\n3,4,1.10\n5,6,1.1\n");
+    put_text("v.csv", "410,400,label\n1,2,007\n");
+    assert_ok(open_data("--dataset t.csv --eval_files v.csv --task classify"));
+    assert_string_equal(nn_some_names(&opened_spec()->class_names.list).text, "1.1, 1.10, 007");
+    put_text("t.csv", "400,410\n1,2\n3,4\n");
+    put_text("v.csv", "410,400\n1,2\n");
+    assert_ok(open_data("--dataset t.csv --label_key none --header yes --eval_files v.csv"));
+    assert_memory_equal(opened_spec()->count, ((int64_t[]){2, 1}), 2 * sizeof(int64_t));
+    put_text("t.csv", "label\nx\ny\n");
+    assert_refused("--dataset t.csv --eval_files v.csv", "t.csv", "no columns besides");
 }
 
 TEST(written_fields_and_numbers_read_back)
@@ -156,7 +182,7 @@ TEST(mistakes_name_the_file_and_line)
     assert_refused("--dataset t.csv --model mnist_cnn", "t.csv", "model for tables");
 }
 
-RUN_TESTS(CASE(what_spreadsheets_write_reads_the_same), CASE(written_fields_and_numbers_read_back),
+RUN_TESTS(CASE(an_unclear_decimal_mark_gets_a_warning_and_an_option), CASE(later_files_are_read_by_the_first_ones_header), CASE(what_spreadsheets_write_reads_the_same), CASE(written_fields_and_numbers_read_back),
           CASE(columns_become_scores_and_categories), CASE(labels_are_classes_or_amounts),
           CASE(a_kaggle_folder_has_images_and_an_unlabelled_test_file),
           CASE(mistakes_name_the_file_and_line))

@@ -72,6 +72,39 @@ TEST(records_hold_images_in_every_usual_way)
     close_data();
 }
 
+TEST(a_table_of_records_has_every_feature_and_may_number_its_names)
+{
+    Buffer file = {0}, features = {0};
+    for (int32_t row = 0; row < 3; row++) {
+        nn_append_float_feature(&features, "a", &(float){1}, 1);
+        if (row)
+            nn_append_float_feature(&features, "late", &(float){(float)row}, 1);
+        nn_append_int_feature(&features, "label", &row, 1);
+        nn_append_example(&file, &features);
+    }
+    put_buffer("set/train.tfrecord", &file);
+    nn_append_float_feature(&features, "a", &(float){1}, 1);
+    nn_append_example(&file, &features);
+    put_buffer("set/test.tfrecord", &file);
+    put_text("set/labels.txt", "1\n10\n2\n");
+    assert_ok(open_data("--dataset set"));
+    assert_input(NN_SHAPE(2));
+    assert_int_equal(opened_spec()->count[NN_TEST_SPLIT], 0);
+    assert_string_equal(class_at(TRAIN, 1), "10");
+    assert_refused("--dataset set --eval_files set/test.tfrecord --label_key a", "test.tfrecord", "no record has the feature");
+}
+
+TEST(pixels_far_outside_the_saved_range_get_their_own)
+{
+    DataSpec spec = {NN_SHAPE(1, 1, 1), .pixel_values = {-0.5F, 0.5F}, .saved = true};
+    Gallery gallery = {spec.input, .has_values = true, .values = {-0.1F, 0.4F}};
+    assert_ok(nn_settle_images(&gallery, NULL, &spec));
+    assert_true(spec.pixel_values.low == -0.5F && !nn_warnings()->count);
+    gallery.values = (Range){0, 1};
+    assert_ok(nn_settle_images(&gallery, NULL, &spec));
+    assert_true(spec.pixel_values.low == 0 && nn_warnings()->count == 1);
+}
+
 TEST(keys_are_listed_unless_there_is_one_candidate)
 {
     Buffer file = {0}, features = {0}, png = {0};
@@ -149,6 +182,7 @@ TEST(idx_files_pair_up_by_name)
     put_idx("m/train-images-idx3-ubyte", 8, NN_SHAPE(2, 2, 3), pixels, 12);
     put_idx("m/train-images-idx3-ubyte.gz", 8, NN_SHAPE(2, 2, 3), pixels, 12);
     put_idx("m/train-labels-idx1-ubyte.gz", 8, NN_SHAPE(2), labels, 2);
+    put_idx("m/t10k-images-idx3-ubyte/t10k-images-idx3-ubyte", 0x0B, NN_SHAPE(1, 2, 3), pixels, 12);
     put_idx("m/t10k-images.idx3-ubyte", 0x0B, NN_SHAPE(1, 2, 3), (uint8_t[12]){0, 255, 0, 51}, 12);
     put_idx("m/t10k-labels.idx1-ubyte", 0x0C, NN_SHAPE(1), (uint8_t[]){0, 0, 0, 1}, 4);
     assert_ok(open_data("--dataset m"));
@@ -216,6 +250,13 @@ TEST(folders_name_classes_and_splits)
     assert_memory_equal(opened_spec()->count, ((int64_t[]){2, 1, 0}), 3 * sizeof(int64_t));
     assert_string_equal(class_at(NN_VALID_SPLIT, 0), "b");
     assert_refused("--dataset split/test", "no classes");
+    put_png("split/train_2/a/2.png", 1, 0);
+    put_png("split/test/unknown/1.png", 1, 0);
+    assert_ok(open_data("--dataset split"));
+    assert_memory_equal(opened_spec()->count, ((int64_t[]){3, 1, 0}), 3 * sizeof(int64_t));
+    put_png("pets/train/cat.0.png", 1, 0);
+    put_png("pets/test1/1.png", 1, 0);
+    assert_refused("--dataset pets", "look like splits");
     put_png("split/val/c/1.png", 1, 0);
     assert_refused("--dataset split", "split/val/c/1.png", "none of the 2 classes");
 }
@@ -255,7 +296,7 @@ TEST(scaling_keeps_the_middle_and_averages)
     assert_near(out[0], 0.587, 1e-6);
 }
 
-RUN_TESTS(CASE(records_hold_images_in_every_usual_way),
+RUN_TESTS(CASE(a_table_of_records_has_every_feature_and_may_number_its_names), CASE(pixels_far_outside_the_saved_range_get_their_own), CASE(records_hold_images_in_every_usual_way),
           CASE(keys_are_listed_unless_there_is_one_candidate), CASE(damaged_records_are_named),
           CASE(idx_files_pair_up_by_name), CASE(cifar_planes_become_pixels),
           CASE(folders_name_classes_and_splits), CASE(damaged_pictures_are_named),

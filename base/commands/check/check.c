@@ -76,7 +76,7 @@ static void check_fitting(Check *check)
     Fit fit = nn_fit_batch(check, MOST_FITTING_STEPS, FITTED_SHARE);
     bool was_cut_short = fit.steps < MOST_FITTING_STEPS && fit.least < fit.first;
     Verdict verdict = fit.least <= fit.first / 2                     ? NN_PASSED
-                      : was_cut_short || fit.least < 0.9 * fit.first ? NN_DOUBTFUL
+                      : was_cut_short || fit.least < 0.99 * fit.first ? NN_DOUBTFUL
                                                                      : NN_WRONG;
     nn_report_check(check, "One batch", verdict,
                     "the loss on %ld examples went from %.3g to %.3g in %d steps%s",
