@@ -99,7 +99,8 @@ static int64_t count_subfolders(const char *folder)
     TextList names = nn_list_directory(folder);
     int64_t count = 0;
     for (int64_t i = 0; i < names.count; i++)
-        count += !is_hidden(names.items[i]) && nn_is_directory(nn_path("%s/%s", folder, names.items[i]).text);
+        count += !is_hidden(names.items[i]) &&
+                 nn_is_directory(nn_path("%s/%s", folder, names.items[i]).text);
     nn_list_free(&names);
     return count;
 }
@@ -107,17 +108,20 @@ static int64_t count_subfolders(const char *folder)
 /* A test folder with a lone class that training lacks, such as test/unknown/, has no labels. */
 static void add_test_folder(Catalog *catalog, const char *folder)
 {
-    int64_t known = catalog->label_names.list.count, files = catalog->files.count, before = catalog->records[NN_TEST_SPLIT].count;
+    int64_t known = catalog->label_names.list.count, files = catalog->files.count,
+            before = catalog->records[NN_TEST_SPLIT].count;
     add_path(catalog, NN_TEST_SPLIT, folder);
     if (count_subfolders(folder) != 1 || catalog->label_names.list.count == known)
         return;
-    nn_info("%s has no labels, so it is not scored; `trellis predict` reads it", nn_short_path(folder).text);
+    nn_info("%s has no labels, so it is not scored; `trellis predict` reads it",
+            nn_short_path(folder).text);
     catalog->records[NN_TEST_SPLIT].count = before;
     while (catalog->files.count > files)
         nn_unmap_file(&catalog->files.items[--catalog->files.count]);
 }
 
-/* By its subfolders if one is named for training and has classes; a class may be called "train" too. */
+/* By its subfolders if one is named for training and has classes; a class may be called "train"
+ * too. */
 static void add_data_set(Catalog *catalog, const DataSource *source)
 {
     TextList names = nn_list_directory(source->path);
@@ -125,7 +129,9 @@ static void add_data_set(Catalog *catalog, const DataSource *source)
     bool has_splits = false, has_nested = false;
     for (int64_t i = 0; i < names.count; i++) {
         Path folder = nn_path("%s/%s", source->path, names.items[i]);
-        int split = is_hidden(names.items[i]) || !nn_is_directory(folder.text) ? -1 : nn_split_in_name(names.items[i]);
+        int split = is_hidden(names.items[i]) || !nn_is_directory(folder.text)
+                        ? -1
+                        : nn_split_in_name(names.items[i]);
         if (split < 0)
             continue;
         nn_list_add(&folders.of[split], folder.text);
@@ -134,8 +140,10 @@ static void add_data_set(Catalog *catalog, const DataSource *source)
     }
     bool has_others = folders.of[NN_VALID_SPLIT].count || folders.of[NN_TEST_SPLIT].count;
     if (!has_splits && has_others && (has_nested || folders.of[NN_TRAIN_SPLIT].count))
-        nn_bad_input("%s: its folders look like splits, but there is no train/CLASS/; put each class's training images "
-                     "in a folder of its own there, or name the folders with train_files and test_files", nn_short_path(source->path).text);
+        nn_bad_input(
+            "%s: its folders look like splits, but there is no train/CLASS/; put each class's training images "
+            "in a folder of its own there, or name the folders with train_files and test_files",
+            nn_short_path(source->path).text);
     else if (!has_splits)
         add_path(catalog, NN_TRAIN_SPLIT, source->path);
     for (Split split = 0; has_splits && split < NN_SPLIT_COUNT; split++) {

@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 600
 
 include tests/emulation/emulation.mk
 
-.PHONY: test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -15,7 +15,13 @@ test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if
 test-unit: $(UNIT_TESTS)
 	@tests/run.sh $(BUILD) tests/unit
 
+test-threads: ## the server and the streams under ThreadSanitizer
+	@$(MAKE) $(addprefix $(BUILD)/threads/,trellis tests/test_streams) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
+	@setarch -R tests/run.sh $(BUILD)/threads test_streams
+	@setarch -R tests/run.sh $(BUILD)/threads test_serve
+
 test-interop: setup ## check ops and files against PyTorch, TensorFlow and other readers (needs Python)
+	@scripts/setup.sh browser
 	@$(MAKE) test-programs
 	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh interop)" -B -m pytest -q -p no:cacheprovider tests/interop
 
@@ -29,6 +35,10 @@ fuzz: ## run libFuzzer on each parser for FUZZ_SECONDS (needs clang; ONLY=NAME p
 
 bench: all ## time each workload here and in PyTorch, and print the ratios (PYTHON= if you have torch)
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/compare.py $(BUILD)/trellis $(BENCH)
+
+bench-serve: all ## load the server and PyTorch behind FastAPI in turn, and print the ratio
+	@scripts/setup.sh load
+	@"$$(scripts/python_env.sh bench)" -B tests/bench/serving.py $(BUILD)/trellis $(BENCH)
 
 gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and the benchmark
 	@$(MAKE) $(BUILD)/trellis cuda $(UNIT_TESTS)

@@ -7,7 +7,8 @@
 void nn_begin_catalog(Catalog *catalog, const DataSource *source, const DataSpec *spec)
 {
     catalog->spec = spec;
-    catalog->unlabelled = source->unlabelled || (catalog->label_key && nn_same_name(catalog->label_key, "none"));
+    catalog->unlabelled =
+        source->unlabelled || (catalog->label_key && nn_same_name(catalog->label_key, "none"));
 }
 
 static bool index_file(Catalog *catalog, Split split, const char *path, Indexer *index)
@@ -45,7 +46,8 @@ bool nn_index_files(Catalog *catalog, const SplitFiles *files, Indexer *index)
 static bool is_a_code(Datum label)
 {
     bool has_fraction = label.number != floor(label.number);
-    return label.size > 1 && (has_fraction ? label.text[label.size - 1] == '0' : label.text[0] == '0' && !strchr(".,", label.text[1]));
+    return label.size > 1 && (has_fraction ? label.text[label.size - 1] == '0'
+                                           : label.text[0] == '0' && !strchr(".,", label.text[1]));
 }
 
 bool nn_add_record(Catalog *catalog, Split split, Record place, Datum label)

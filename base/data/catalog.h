@@ -39,7 +39,7 @@ typedef struct {
     NN_TEXT(Catalog, image_shape, NULL, "such as 64, 48x64 or 48x64x3; by default the images' own")
 #define NN_TABLE_OPTIONS                                                                           \
     NN_TEXT(Catalog, label_key, NULL,                                                              \
-            "the column or feature to predict, or none; guessed if there is one candidate"),                \
+            "the column or feature to predict, or none; guessed if there is one candidate"),       \
         NN_CHOICE(Catalog, task, "auto", "auto|classify/classification|regress/regression",        \
                   "whether labels are classes or amounts; auto goes by their values"),             \
         NN_LIST(Catalog, ignore_columns, NULL, "columns or features to leave out"),                \

@@ -175,9 +175,12 @@ static bool settle_class(const Catalog *catalog, Record *record, const DataSpec 
     char room[32];
     Field name = label_text(catalog, record, room);
     double id = nn_find_name(&spec->class_names, name.text, name.size);
-    bool is_place = record->label_name < 0 && record->label == floor(record->label) && record->label >= 0;
+    bool is_place =
+        record->label_name < 0 && record->label == floor(record->label) && record->label >= 0;
     const TextList *listed = &catalog->listed.list;
-    const char *meant = is_place && record->label < (double)listed->count ? listed->items[(int64_t)record->label] : NULL;
+    const char *meant = is_place && record->label < (double)listed->count
+                            ? listed->items[(int64_t)record->label]
+                            : NULL;
     if (meant && nn_find_name(&spec->class_names, meant, strlen(meant)) >= 0)
         id = nn_find_name(&spec->class_names, meant, strlen(meant));
     else if (listed->count && !spec->saved)

@@ -95,16 +95,21 @@ static bool choose_shape(const Gallery *gallery, const char *image_shape, Shape 
                         NN_LARGEST_EXAMPLE);
 }
 
-/* A few images may use only a part of the training data's range, but they cannot lie far outside it. */
+/* A few images may use only a part of the training data's range, but they cannot lie far outside
+ * it. */
 static void settle_range(const Gallery *gallery, Range *range)
 {
-    Range seen = gallery->values, own = gallery->declared.high > gallery->declared.low ? gallery->declared : usual_range(seen);
+    Range seen = gallery->values, own = gallery->declared.high > gallery->declared.low
+                                            ? gallery->declared
+                                            : usual_range(seen);
     float slack = (range->high - range->low) / 4;
     bool is_saved = slack > 0 && !(gallery->declared.high > gallery->declared.low);
     bool fits = seen.low >= range->low - slack && seen.high <= range->high + slack;
     if (is_saved && (!fits || seen.high - seen.low < slack / 8))
-        nn_warn("these pixels are from %g to %g, but those of training were from %g to %g; taking %g to %g as black to white",
-                seen.low, seen.high, range->low, range->high, (fits ? *range : own).low, (fits ? *range : own).high);
+        nn_warn(
+            "these pixels are from %g to %g, but those of training were from %g to %g; taking %g to %g as black to white",
+            seen.low, seen.high, range->low, range->high, (fits ? *range : own).low,
+            (fits ? *range : own).high);
     if (!is_saved)
         nn_info("Pixel values from %g to %g become 0 to 1", own.low, own.high);
     if (!is_saved || !fits)

@@ -95,11 +95,13 @@ static bool is_same_size(const char *path, const char *other)
     return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_size == b.st_size;
 }
 
-/* Unpacking a download often leaves the original beside it, or the file in a folder of its own name. */
+/* Unpacking a download often leaves the original beside it, or the file in a folder of its own
+ * name. */
 static bool has_twin(const char *folder, const char *path)
 {
     Path own = nn_parent_path(path), name = nn_path("%s", nn_base_name(own.text));
-    bool is_packed = nn_ends_with(path, ".gz") && nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
+    bool is_packed =
+        nn_ends_with(path, ".gz") && nn_exists(nn_path("%.*s", (int)strlen(path) - 3, path).text);
     Path loose = nn_path("%s/%s", folder, nn_base_name(path));
     if (is_packed || strcmp(loose.text, path) == 0)
         return is_packed;
@@ -107,7 +109,8 @@ static bool has_twin(const char *folder, const char *path)
     char *mark = strstr(name.text, "-idx");
     if (mark)
         *mark = '.';
-    return (nn_exists(loose.text) && !nn_is_directory(loose.text) && is_same_size(path, loose.text)) ||
+    return (nn_exists(loose.text) && !nn_is_directory(loose.text) &&
+            is_same_size(path, loose.text)) ||
            (mark && is_same_size(path, nn_path("%s/%s", folder, name.text).text));
 }
 
@@ -129,7 +132,9 @@ static void add_folder(const char *folder, FileTest *test, int split, SplitFiles
         const char *path = paths.items[i], *inside = path + strlen(folder) + 1;
         if (nn_is_directory(path) || !test(path))
             continue;
-        int own = split >= 0 ? split : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
+        int own = split >= 0
+                      ? split
+                      : nn_split_in_name(nn_path("%.*s", (int)strcspn(inside, "/"), inside).text);
         nn_list_add(has_twin(folder, path) ? &twins : own < 0 ? &unmarked : &files->of[own], path);
     }
     bool is_marked = files->of[NN_TRAIN_SPLIT].count;

@@ -146,15 +146,18 @@ static void find_decimal_mark(CsvReader *reader)
     Field doubt = {0};
     for (int rows = 0; rows < 32 * SAMPLE_ROWS && nn_read_csv_row(&ahead, &row); rows++) {
         for (const Field *f = row.fields.items; f < row.fields.items + row.fields.count; f++) {
-            double with_point = nn_csv_number(*f, (Dialect){0}), with_comma = nn_csv_number(*f, (Dialect){0, true});
+            double with_point = nn_csv_number(*f, (Dialect){0}),
+                   with_comma = nn_csv_number(*f, (Dialect){0, true});
             votes += !!isnan(with_point) - !!isnan(with_comma);
-            if (fabs(with_point - with_comma) > 0 && !row.unescaped.count && (!doubt.size || memchr(f->text, ',', f->size)))
+            if (fabs(with_point - with_comma) > 0 && !row.unescaped.count &&
+                (!doubt.size || memchr(f->text, ',', f->size)))
                 doubt = *f;
         }
     }
     nn_clear_error();
     nn_free_csv_row(&row);
-    bool has_comma = doubt.size && memchr(doubt.text, ',', doubt.size), has_semicolons = reader->dialect.separator == ';';
+    bool has_comma = doubt.size && memchr(doubt.text, ',', doubt.size),
+         has_semicolons = reader->dialect.separator == ';';
     reader->dialect.decimal_comma = votes ? votes > 0 : has_comma && has_semicolons;
     if (!votes && (has_comma || has_semicolons))
         reader->doubt = doubt;

@@ -34,7 +34,8 @@ static void skip_titles(const char *path, CsvReader *reader)
         CsvReader before = ahead;
         if (!nn_read_csv_row(&ahead, &row))
             break;
-        bool is_comment = *row.start == '#' && row.fields.items[0].size > 1, is_data = has_numbers(&row, ahead.dialect);
+        bool is_comment = *row.start == '#' && row.fields.items[0].size > 1,
+             is_data = has_numbers(&row, ahead.dialect);
         if (is_comment || (filled_fields(&row) < 2 && !is_data)) {
             comment = before;
             comment_width = is_comment ? row.fields.count : 0;
@@ -58,10 +59,12 @@ static bool names_columns(const CsvRow *row, const Columns *columns)
         const char *name = columns->items[i].name;
         bool found = columns->items[i].unused;
         for (int64_t j = 0; !found && j < row->fields.count; j++)
-            found = row->fields.items[j].size == strlen(name) && memcmp(row->fields.items[j].text, name, strlen(name)) == 0;
+            found = row->fields.items[j].size == strlen(name) &&
+                    memcmp(row->fields.items[j].text, name, strlen(name)) == 0;
         if (!found)
             return false;
-        has_names = has_names || (strtol(name, NULL, 10) != i + 1 && strtol(name, NULL, 10) != i + 2);
+        has_names =
+            has_names || (strtol(name, NULL, 10) != i + 1 && strtol(name, NULL, 10) != i + 2);
     }
     return has_names;
 }
@@ -96,8 +99,9 @@ bool sheet_read_header(const Sheets *s, const char *path, CsvReader *reader, She
         second.fields.count = 0;
     nn_clear_error();
     *sheet = (Sheet){reader->dialect, .label = -1, .id = -1};
-    sheet->has_header =
-        s->header ? s->header == HEADER_PRESENT : names_columns(&first, &s->spec->columns) || is_header(&first, &second, reader->dialect);
+    sheet->has_header = s->header ? s->header == HEADER_PRESENT
+                                  : names_columns(&first, &s->spec->columns) ||
+                                        is_header(&first, &second, reader->dialect);
     for (int64_t i = 0; i < first.fields.count; i++) {
         Field name = first.fields.items[i];
         if (!i && name.size > 2 && memcmp(name.text, "# ", 2) == 0)
@@ -240,7 +244,8 @@ static bool define_columns(Sheets *s, Sheet *sheet)
         NN_PUSH(sheet->inputs, i);
     }
     nn_free_names(&seen);
-    return (s->spec->columns.count || nn_bad_input("it has no columns besides the label")) && nn_ok();
+    return (s->spec->columns.count || nn_bad_input("it has no columns besides the label")) &&
+           nn_ok();
 }
 
 /* By name; without a header, by place. */

@@ -112,8 +112,9 @@ static bool index_rows(void *self, Split split, MappedFile *file)
     if (s->decimal_mark)
         reader.dialect.decimal_comma = s->decimal_mark == MARK_COMMA;
     else if (reader.doubt.size)
-        nn_warn("%s: reading %.*s as %g; if that is wrong, set decimal_mark", file->path, (int)reader.doubt.size,
-                reader.doubt.text, nn_csv_number(reader.doubt, reader.dialect));
+        nn_warn("%s: reading %.*s as %g; if that is wrong, set decimal_mark", file->path,
+                (int)reader.doubt.size, reader.doubt.text,
+                nn_csv_number(reader.doubt, reader.dialect));
     if (!sheet_read_header(s, file->path, &reader, sheet) || !plan_sheet(s, split, file, sheet))
         return nn_ok();
     CsvRow row = {.line = reader.line};

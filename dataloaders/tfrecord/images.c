@@ -115,10 +115,12 @@ bool tfrecord_note_image(Tfrecords *t, const Features *features)
                             (long)nn_shape_count(image.shape),
                             (long)nn_shape_count(t->gallery.first));
     }
-    const Feature *found = nn_find_feature(features, "pixel_range"); /* as `trellis convert` writes it */
+    const Feature *found =
+        nn_find_feature(features, "pixel_range"); /* as `trellis convert` writes it */
     Feature range = found ? *found : (Feature){0};
     double low, high;
-    if (nn_take_number(&range, &low) && nn_take_number(&range, &high) && fabs(low) < 1e30 && fabs(high) < 1e30 && high - low > 1e-6)
+    if (nn_take_number(&range, &low) && nn_take_number(&range, &high) && fabs(low) < 1e30 &&
+        fabs(high) < 1e30 && high - low > 1e-6)
         t->gallery.declared = (Range){(float)low, (float)high};
     nn_note_image(&t->gallery, image.shape);
     int64_t values = image.storage >= STORED_FLOAT_BYTES ? nn_shape_count(image.shape) : 0;

@@ -130,13 +130,15 @@ bool tfrecord_note_columns(Tfrecords *t, const Features *features, Split split)
         if (!nn_is_text(name, f->name.size))
             return nn_bad_input("a feature's name is not UTF-8 text");
         nn_add_name(&t->in_file, name, f->name.size);
-        if (t->spec->saved || split != NN_TRAIN_SPLIT || f == label || !f->count || nn_find_name(&t->in_columns, name, f->name.size) >= 0)
+        if (t->spec->saved || split != NN_TRAIN_SPLIT || f == label || !f->count ||
+            nn_find_name(&t->in_columns, name, f->name.size) >= 0)
             continue;
         if (f->count > NN_MOST_FIELDS - t->spec->columns.count)
             return nn_bad_input("a table may have up to %d values in a record", NN_MOST_FIELDS);
         nn_add_name(&t->in_columns, name, f->name.size);
         for (int element = 0; element < f->count; element++)
-            NN_PUSH(t->spec->columns, (Column){nn_copy_span(name, f->name.size), .element = element});
+            NN_PUSH(t->spec->columns,
+                    (Column){nn_copy_span(name, f->name.size), .element = element});
     }
     return true;
 }
@@ -145,11 +147,13 @@ bool tfrecord_check_columns(const Tfrecords *t)
 {
     for (int64_t i = 0; i < t->spec->columns.count; i++) {
         const Column *column = &t->spec->columns.items[i];
-        bool found = column->element || column->unused || nn_names_an_id(column->name) || nn_is_ignored(&t->catalog, column->name);
+        bool found = column->element || column->unused || nn_names_an_id(column->name) ||
+                     nn_is_ignored(&t->catalog, column->name);
         for (int64_t j = 0; !found && j < t->in_file.list.count; j++)
             found = strcasecmp(t->in_file.list.items[j], column->name) == 0;
         if (!found)
-            return nn_bad_input("no record has the feature \"%.80s\", which the training data has", column->name);
+            return nn_bad_input("no record has the feature \"%.80s\", which the training data has",
+                                column->name);
     }
     return true;
 }

@@ -80,7 +80,8 @@ static bool index_records(void *self, Split split, MappedFile *file)
     Tfrecords *t = self;
     Features features = {0};
     Bytes rest = {file->bytes, file->size}, bytes;
-    if (split == NN_TEST_SPLIT && !t->source->files[split].count && t->label && lacks_labels(t, rest)) {
+    if (split == NN_TEST_SPLIT && !t->source->files[split].count && t->label &&
+        lacks_labels(t, rest)) {
         nn_info("%s has no labels, so it is not scored; `trellis predict` reads it", file->path);
         return true;
     }
@@ -89,7 +90,8 @@ static bool index_records(void *self, Split split, MappedFile *file)
         Datum label = NN_MISSING;
         if (nn_take_record(&rest, &bytes) && nn_parse_example(bytes, &features) &&
             (t->has_keys || tfrecord_choose_keys(t, &features)) &&
-            (t->image ? tfrecord_note_image(t, &features) : tfrecord_note_columns(t, &features, split)) &&
+            (t->image ? tfrecord_note_image(t, &features)
+                      : tfrecord_note_columns(t, &features, split)) &&
             (!t->label || find_label(t, &features, &label)))
             nn_add_record(&t->catalog, split,
                           (Record){.number = number,
@@ -146,15 +148,15 @@ static bool open_records(void *self, const DataSource *source, DataSpec *spec)
         nn_index_files(&t->catalog, &files, index_records) && t->label_is_whole) {
         Path folder = nn_parent_path(t->catalog.files.items[0].path);
         Path of_tfds = nn_path("%s/%s.labels.txt", folder.text, t->label);
-        nn_read_class_names(&t->catalog, nn_exists(of_tfds.text) ? of_tfds.text
-                                                    : nn_path("%s/labels.txt", folder.text).text);
+        nn_read_class_names(&t->catalog, nn_exists(of_tfds.text)
+                                             ? of_tfds.text
+                                             : nn_path("%s/labels.txt", folder.text).text);
     }
     nn_free_split_files(&files);
     return nn_ok() &&
            (t->image ? nn_settle_images(&t->gallery, t->catalog.image_shape, spec)
                      : nn_settle_columns(&t->catalog, read_row, spec)) &&
-           nn_settle_labels(&t->catalog, spec,
-                            t->image);
+           nn_settle_labels(&t->catalog, spec, t->image);
 }
 
 static bool read_example(const void *self, Split split, int64_t index, Rng *rng, Example example)
@@ -180,7 +182,10 @@ static void identify(const void *self, int64_t index, Buffer *name)
     for (int64_t i = 0; !name->size && i < features.count; i++) {
         Feature feature = features.items[i];
         char room[32];
-        if (feature.count != 1 || !nn_names_an_id(nn_path("%.*s", (int)NN_MIN(feature.name.size, 100), (const char *)feature.name.data).text))
+        if (feature.count != 1 ||
+            !nn_names_an_id(nn_path("%.*s", (int)NN_MIN(feature.name.size, 100),
+                                    (const char *)feature.name.data)
+                                .text))
             continue;
         Field id = nn_datum_name(take_datum(&feature), room);
         if (id.size && nn_is_text(id.text, id.size))

@@ -18,7 +18,8 @@ typedef struct {
 
 /* Decides, from the first record, which features are the image or the columns, and the label. */
 bool tfrecord_choose_keys(Tfrecords *t, const Features *features);
-/* Writers leave a feature out where its value is missing, so any training record may add a column. */
+/* Writers leave a feature out where its value is missing, so any training record may add a column.
+ */
 bool tfrecord_note_columns(Tfrecords *t, const Features *features, Split split);
 /* At the end of a file that is not for training. */
 bool tfrecord_check_columns(const Tfrecords *t);

@@ -21,6 +21,18 @@ test_the_documented_commands_run_as_typed() {
     check jq -es '.[0].metrics.shared_valid_ppl < 10000 and .[1].metrics.test_ppl < 10000' outputs/*/summary.json
 }
 
+test_the_pipeline_serves_the_cell_that_it_found() {
+    use_ptb
+    scripts/pipeline.sh --dataset ptb --serve --port 0 --num_epochs 1 --shared_max_step 30 --controller_max_step 10 >address 2>server.log &
+    eventually test -s address
+    curl -sS --noproxy 127.0.0.1 "$(<address)/v1/models/enas:predict" -d '{"instances": ["the stock market"]}' >reply.json
+    holds reply.json '.predictions[0].perplexity < 5000'
+    curl -sS --noproxy 127.0.0.1 "$(<address)/v1/models/enas/metadata" >metadata.json
+    equal "$(jq -r '.metadata.trellis.sha256["cell.json"]' metadata.json)  -" "$(sha256sum <outputs/pipeline-enas-ptb/search/best_dag.json)"
+    kill $!
+    check wait $!
+}
+
 test_a_retrain_learns_as_fast_as_the_pytorch_reference() {
     use_ptb
     echo '{"-1": [[0, "identity"]], "-2": [[0, "identity"]], "0": [[1, "identity"], [2, "sigmoid"]],

@@ -283,7 +283,8 @@ static bool seed_request(Buffer *out, int variant)
 static bool feed_body(const uint8_t *bytes, size_t size)
 {
     static const ServeOptions limits = {.max_nesting = 8, .max_instances = 4, .max_tokens = 32};
-    Column columns[] = {{"size", .deviation = 1}, {"list", .deviation = 1}, {"list", 1, .deviation = 1}};
+    Column columns[] = {
+        {"size", .deviation = 1}, {"list", .deviation = 1}, {"list", 1, .deviation = 1}};
     DataSpec specs[] = {{.input_type = NN_I32, .classes = 2, .sequence = true},
                         {NN_SHAPE(3), .columns = {columns, 3, 3}},
                         {.input = NN_SHAPE(2, 2, 1)}};
@@ -298,9 +299,13 @@ static bool feed_body(const uint8_t *bytes, size_t size)
         call->version = &version;
         nn_append(&call->body, bytes, size);
         nn_read_body(&limits, call);
-        require(nn_ok() && (call->reply.status ? call->reply.status / 100 == 4 : call->requests.count > 0), "it is read or refused");
+        require(nn_ok() &&
+                    (call->reply.status ? call->reply.status / 100 == 4 : call->requests.count > 0),
+                "it is read or refused");
         for (int64_t j = 0; i && !call->reply.status && j < call->requests.count; j++)
-            require(call->requests.items[j].input.size == (size_t)nn_shape_count(specs[i].input) * sizeof(float), "the input has its shape");
+            require(call->requests.items[j].input.size ==
+                        (size_t)nn_shape_count(specs[i].input) * sizeof(float),
+                    "the input has its shape");
         read = read || !call->reply.status;
         call->version = NULL;
         nn_free_call(NULL, call);
@@ -311,10 +316,12 @@ static bool feed_body(const uint8_t *bytes, size_t size)
 
 static bool seed_body(Buffer *out, int variant)
 {
-    return seed_among(out, variant,
-                      (const char *[]){"{\"instances\":[\"a \\u00e9\",[0,1],{\"b64\":\"YSBi\"}],\"parameters\":{\"words\":2,\"temperature\":0.5}}",
-                                       "{\"signature_name\":\"\",\"inputs\":{\"size\":[NaN,\"2\"],\"list\":[[1,2],[3,null]]}}",
-                                       "{\"instances\":[[[0,255],[3,4]],{\"input\":[0.5,1,0,0]}],\"top\":1}", NULL});
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "{\"instances\":[\"a \\u00e9\",[0,1],{\"b64\":\"YSBi\"}],\"parameters\":{\"words\":2,\"temperature\":0.5}}",
+            "{\"signature_name\":\"\",\"inputs\":{\"size\":[NaN,\"2\"],\"list\":[[1,2],[3,null]]}}",
+            "{\"instances\":[[[0,255],[3,4]],{\"input\":[0.5,1,0,0]}],\"top\":1}", NULL});
 }
 
 static bool feed_text(const uint8_t *bytes, size_t size)

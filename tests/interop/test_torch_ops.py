@@ -1,13 +1,11 @@
 """Every op case, in value and gradient, against PyTorch in double precision."""
 
-import os
 import re
-import subprocess
 
 import pytest
 import torch
 import torch.nn.functional as F
-from programs import BUILD, PROJECT
+from programs import PROJECT
 from safetensors.torch import load_file
 
 
@@ -175,22 +173,14 @@ class Case:
         self.gradients = [tensors[f"gradient{i}"].double() / 2 for i in range(count)]
 
 
-@pytest.fixture(scope="module")
-def dumps(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ops")
-    environment = os.environ | {"TRELLIS_TEST_DUMP": str(folder)}
-    subprocess.run([BUILD / "tests/test_ops"], env=environment, check=True, capture_output=True)
-    return folder
-
-
 def assert_close(actual, expected, tolerance):
     largest = expected.abs().max().item()
     torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * largest + 2e-6)
 
 
 @pytest.mark.parametrize("name", OPS)
-def test_value_and_gradient(dumps, name):
-    paths = list(dumps.glob(f"{name}-*"))
+def test_value_and_gradient(op_dumps, name):
+    paths = list(op_dumps.glob(f"{name}-*.safetensors"))
     assert paths
     for path in paths:
         case = Case(path)

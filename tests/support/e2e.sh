@@ -64,6 +64,16 @@ eventually() {
     done
 }
 
+# start_server ARGUMENT...: on a free port. Leaves $server and $address, and its log in server.log.
+# shellcheck disable=SC2034
+start_server() {
+    "$TRELLIS" serve "$@" --port 0 >address 2>server.log &
+    server=$!
+    eventually grep -q -e http -e error: address server.log
+    address=$(<address)
+    [[ -n $address ]] || fail "the server did not start: $(<server.log)"
+}
+
 # Gone, or a zombie that nobody has reaped yet.
 is_gone() { [[ ! -e /proc/$1 ]] || grep -qs '^State:.*Z' "/proc/$1/status"; }
 

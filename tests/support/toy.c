@@ -7,13 +7,15 @@ enum { SIDE = 4, PIXELS = SIDE * SIDE };
 
 typedef struct {
     int width;
-    bool poisoned;
+    bool poisoned, exotic;
     Linear hidden, head;
+    StepNorm norm;
 } Toy;
 
 static const Option options[] = {
     NN_INT(Toy, width, 16, "hidden units", .min = 1),
     NN_BOOL(Toy, poisoned, false, "make the loss NaN"),
+    NN_BOOL(Toy, exotic, false, "use an op that ONNX lacks"),
     {0},
 };
 
@@ -21,6 +23,8 @@ static void build(void *self, Builder *b, const DataSpec *data)
 {
     Toy *m = self;
     m->hidden = nn_new_linear(b, "hidden", (int)nn_shape_count(data->input), m->width);
+    if (m->exotic)
+        m->norm = nn_new_step_norm(b, "norm", m->width);
     m->head = nn_new_linear(b, "head", m->width, data->classes);
 }
 
@@ -29,10 +33,46 @@ static Output forward(const void *self, const Batch *batch)
     const Toy *m = self;
     Tensor x = nn_reshape(batch->input, NN_SHAPE(nn_dim(batch->input, 0), PIXELS));
     x = nn_relu(nn_linear(m->poisoned ? nn_scale(x, NAN) : x, m->hidden));
+    if (m->exotic)
+        x = nn_at(nn_step_norm(nn_stack(&x, 1), m->norm), 0);
     nn_log("activations", x);
     nn_log("mean_activation", nn_mean(x));
     return nn_classify(x, m->head, batch->target);
 }
+
+typedef struct {
+    Tensor words, places;
+    LayerNorm norm;
+    Attention attention;
+    Linear head;
+} Attending;
+
+static void build_attending(void *self, Builder *b, const DataSpec *data)
+{
+    enum { WIDTH = 16, LONGEST = 64 };
+    Attending *m = self;
+    m->words = nn_new_embedding(b, "words", data->classes, WIDTH);
+    m->places = nn_new_weight(b, "places", NN_SHAPE(LONGEST, 1, WIDTH), NN_NORMAL(1));
+    m->norm = nn_new_layer_norm(b, "norm", WIDTH);
+    m->attention = nn_new_attention(b, "attention", WIDTH, 2);
+    m->head = nn_new_linear(b, "head", WIDTH, data->classes);
+}
+
+static Output attend(const void *self, const Batch *batch)
+{
+    const Attending *m = self;
+    Tensor x = nn_lookup(m->words, batch->input);
+    x = nn_add(x, nn_rows(m->places, 0, nn_dim(x, 0)));
+    x = nn_add(x, nn_attention(nn_layer_norm(x, m->norm), m->attention));
+    return nn_classify(x, m->head, batch->target);
+}
+
+static const BaseModel attention_model = {.info.size = sizeof(Attending),
+                                          .build = build_attending,
+                                          .forward = attend,
+                                          .takes = NN_TEXT_DATA};
+
+extern const BaseDataLoader demo_dataloader;
 
 typedef struct {
     double delay;
@@ -92,6 +132,9 @@ static const BaseDataLoader halves_dataloader = {
     .parse = parse_half};
 
 const Registry toy_registry = {
-    (const NamedModel[]){{"toy", .model = &toy_model}, {"other", .model = &other_model}, {0}},
-    (const NamedLoader[]){{"halves", &halves_dataloader}, {0}},
+    (const NamedModel[]){{"toy", .model = &toy_model},
+                         {"other", .model = &other_model},
+                         {"attention", .model = &attention_model},
+                         {0}},
+    (const NamedLoader[]){{"halves", &halves_dataloader}, {"demo", &demo_dataloader}, {0}},
 };

@@ -55,7 +55,8 @@ TEST(an_unclear_decimal_mark_gets_a_warning_and_an_option)
     put_text("t.csv", "a;label\n1.234;x\n2.250;y\n");
     assert_ok(open_data("--dataset t.csv"));
     assert_near(raw_at(0, 0), 1.234, 1e-5);
-    assert_non_null(strstr(nn_warnings()->items[0], "reading 1.234 as 1.234; if that is wrong, set decimal_mark"));
+    assert_non_null(strstr(nn_warnings()->items[0],
+                           "reading 1.234 as 1.234; if that is wrong, set decimal_mark"));
     assert_ok(open_data("--dataset t.csv --decimal_mark comma"));
     assert_near(raw_at(0, 0), 1234, 1e-3);
     close_data();
@@ -182,7 +183,9 @@ TEST(mistakes_name_the_file_and_line)
     assert_refused("--dataset t.csv --model mnist_cnn", "t.csv", "model for tables");
 }
 
-RUN_TESTS(CASE(an_unclear_decimal_mark_gets_a_warning_and_an_option), CASE(later_files_are_read_by_the_first_ones_header), CASE(what_spreadsheets_write_reads_the_same), CASE(written_fields_and_numbers_read_back),
+RUN_TESTS(CASE(an_unclear_decimal_mark_gets_a_warning_and_an_option),
+          CASE(later_files_are_read_by_the_first_ones_header),
+          CASE(what_spreadsheets_write_reads_the_same), CASE(written_fields_and_numbers_read_back),
           CASE(columns_become_scores_and_categories), CASE(labels_are_classes_or_amounts),
           CASE(a_kaggle_folder_has_images_and_an_unlabelled_test_file),
           CASE(mistakes_name_the_file_and_line))

@@ -91,7 +91,8 @@ TEST(a_table_of_records_has_every_feature_and_may_number_its_names)
     assert_input(NN_SHAPE(2));
     assert_int_equal(opened_spec()->count[NN_TEST_SPLIT], 0);
     assert_string_equal(class_at(TRAIN, 1), "10");
-    assert_refused("--dataset set --eval_files set/test.tfrecord --label_key a", "test.tfrecord", "no record has the feature");
+    assert_refused("--dataset set --eval_files set/test.tfrecord --label_key a", "test.tfrecord",
+                   "no record has the feature");
 }
 
 TEST(pixels_far_outside_the_saved_range_get_their_own)
@@ -296,7 +297,9 @@ TEST(scaling_keeps_the_middle_and_averages)
     assert_near(out[0], 0.587, 1e-6);
 }
 
-RUN_TESTS(CASE(a_table_of_records_has_every_feature_and_may_number_its_names), CASE(pixels_far_outside_the_saved_range_get_their_own), CASE(records_hold_images_in_every_usual_way),
+RUN_TESTS(CASE(a_table_of_records_has_every_feature_and_may_number_its_names),
+          CASE(pixels_far_outside_the_saved_range_get_their_own),
+          CASE(records_hold_images_in_every_usual_way),
           CASE(keys_are_listed_unless_there_is_one_candidate), CASE(damaged_records_are_named),
           CASE(idx_files_pair_up_by_name), CASE(cifar_planes_become_pixels),
           CASE(folders_name_classes_and_splits), CASE(damaged_pictures_are_named),

@@ -1,10 +1,12 @@
 /* Each op case: its value against the reference, and its gradient against finite differences of
  * the reference. On the CPU, once for each route that a product can take.
  *
- * With TRELLIS_TEST_DUMP=DIR, each case leaves its numbers there, for PyTorch to check. */
+ * With TRELLIS_TEST_DUMP=DIR, each case leaves its numbers and its ONNX file there, for other
+ * programs to check. */
 #include "base/device/cpu/cpu.h"
 #include "base/device/cpu/vector.h"
 #include "base/engine/store.h"
+#include "base/onnx/translate.h"
 #include "tests/support/op_cases.h"
 #include "tests/support/support.h"
 
@@ -118,6 +120,31 @@ static void check_gradient(Trial *t, int input, double passes)
     free(direction);
 }
 
+/* Returns the result outside training, which the file is to give. */
+static Tensor dump_onnx(const Trial *t, const char *path)
+{
+    Translation translation = {0};
+    Onnx *onnx = &translation.onnx;
+    onnx->nodes = &onnx->graph;
+    nn_graph()->exporting = true;
+    nn_trace_into(&translation.wider);
+    run_case(t);
+    nn_trace_into(&translation.trace);
+    Tensor result = nn_detach(run_case(t)); /* dropout would return a weight itself */
+    nn_trace_into(NULL);
+    nn_graph()->exporting = false;
+    if (nn_translate(&translation, &result, 1)) {
+        nn_onnx_name_graph(&onnx->graph, "case");
+        nn_onnx_declare(&onnx->graph, NN_ONNX_OUTPUT, nn_value_name(&translation, result),
+                        NN_ONNX_FLOAT, nn_shape(result));
+        assert_ok(nn_onnx_save(onnx, path));
+    } else {
+        assert_error(NN_FAILED, "has no ONNX mapping");
+    }
+    nn_free_translation(&translation);
+    return result;
+}
+
 /* The gradients are those of two passes. */
 static void dump(const Trial *t, const char *directory)
 {
@@ -127,6 +154,10 @@ static void dump(const Trial *t, const char *directory)
     Store store = {0};
     nn_store_add(&store, nn_copy_text("result"), "F32", t->operands.result, nn_data(run_case(t)),
                  true);
+    Path stem = nn_path("%s/%s-%d", directory, c->name, dumped++);
+    Pass inner = nn_begin_pass(NN_EVALUATE);
+    nn_store_add(&store, nn_copy_text("evaluated"), "F32", t->operands.result,
+                 nn_data(dump_onnx(t, nn_path("%s.onnx", stem.text).text)), true);
     nn_store_add(&store, nn_copy_text("mix"), "F32", t->operands.result, t->mix, false);
     nn_store_add(&store, nn_copy_text("ids"), "I32", c->ids, t->ids, false);
     nn_store_add(&store, nn_copy_text("with"), "I32", NN_SHAPE(NN_COUNT(c->with)), (void *)c->with,
@@ -137,9 +168,9 @@ static void dump(const Trial *t, const char *directory)
         nn_store_add(&store, nn_format("gradient%d", i), "F32", c->inputs[i],
                      nn_weight_grad(t->tensors[i]), true);
     }
-    assert_ok(nn_write_store(
-        &store, nn_path("%s/%s-%d.safetensors", directory, c->name, dumped++).text, NULL));
+    assert_ok(nn_write_store(&store, nn_path("%s.safetensors", stem.text).text, NULL));
     nn_free_store(&store);
+    nn_end_pass(inner);
     nn_end_pass(pass);
 }
 

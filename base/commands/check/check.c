@@ -75,9 +75,9 @@ static void check_fitting(Check *check)
     nn_allocate_weights(&check->experiment->network);
     Fit fit = nn_fit_batch(check, MOST_FITTING_STEPS, FITTED_SHARE);
     bool was_cut_short = fit.steps < MOST_FITTING_STEPS && fit.least < fit.first;
-    Verdict verdict = fit.least <= fit.first / 2                     ? NN_PASSED
+    Verdict verdict = fit.least <= fit.first / 2                      ? NN_PASSED
                       : was_cut_short || fit.least < 0.99 * fit.first ? NN_DOUBTFUL
-                                                                     : NN_WRONG;
+                                                                      : NN_WRONG;
     nn_report_check(check, "One batch", verdict,
                     "the loss on %ld examples went from %.3g to %.3g in %d steps%s",
                     (long)check->batch.examples, fit.first, fit.least, fit.steps,

@@ -113,7 +113,6 @@ static void reply_health(Server *server, Call *call)
     nn_reply_json(call, 200, json);
 }
 
-/* TensorFlow Serving's body, and KServe's, which has the same path. */
 static void reply_status(Server *server, Call *call, bool of_one)
 {
     cJSON *json = cJSON_CreateObject(),
@@ -130,8 +129,6 @@ static void reply_status(Server *server, Call *call, bool of_one)
         cJSON_AddStringToObject(status, "error_message", "");
         cJSON_AddItemToArray(list, item);
     }
-    cJSON_AddStringToObject(json, "name", server->name.text);
-    cJSON_AddBoolToObject(json, "ready", !server->draining);
     pthread_mutex_unlock(&server->lock);
     nn_reply_json(call, 200, json);
 }
