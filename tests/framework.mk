@@ -31,7 +31,7 @@ test-data: all ## learn from the real data sets that are under DATA (DATA=data)
 fuzz: ## run libFuzzer on each parser for FUZZ_SECONDS (needs clang; ONLY=NAME picks one)
 	@scripts/setup.sh test fuzz
 	@$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
-	@tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(ONLY)
+	@tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) '$(ONLY)'
 
 bench: all ## time each workload here and in PyTorch, and print the ratios (PYTHON= if you have torch)
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/compare.py $(BUILD)/trellis $(BENCH)

@@ -11,7 +11,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 test: ## install what is missing, build, and run the tests (ONLY=TEXT picks files by name)
 	@scripts/setup.sh test
 	@$(MAKE) test-programs
-	@tests/run.sh $(BUILD) $(ONLY)
+	@tests/run.sh $(BUILD) '$(ONLY)'
 
 test-sanitize: ## the same under AddressSanitizer and UBSan
 	@$(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' NVCC= EMULATION=

@@ -93,9 +93,8 @@ def test_scaling_agrees_with_pillow_and_a_picture_with_its_record(tmp_path):
     theirs = Image.fromarray(noise[0]).resize((8, 8), Image.BILINEAR, box=(10, 0, 50, 40))
     np.testing.assert_allclose(255 * ours, theirs, atol=1.01)
 
-    trellis(
-        tmp_path, "train --model mlp --dataset big --image_shape 8 --validation_split 0 --job-dir j"
-    )
+    options = "--image_shape 8 --validation_split 0 --num_epochs 200 --learning_rate 0.01"
+    trellis(tmp_path, f"train --model mlp --dataset big --job-dir j {options}")
     lines = trellis(tmp_path, "predict j big --json").splitlines()
     assert [(row["id"], row["class"]) for row in map(json.loads, lines)] == [
         ("big/a/1.png", "a"),

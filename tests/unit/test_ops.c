@@ -128,9 +128,9 @@ static Tensor dump_onnx(const Trial *t, const char *path)
     onnx->nodes = &onnx->graph;
     nn_graph()->exporting = true;
     nn_trace_into(&translation.wider);
-    run_case(t);
+    nn_detach(run_case(t)); /* dropout alone would return a weight itself */
     nn_trace_into(&translation.trace);
-    Tensor result = nn_detach(run_case(t)); /* dropout would return a weight itself */
+    Tensor result = nn_detach(run_case(t));
     nn_trace_into(NULL);
     nn_graph()->exporting = false;
     if (nn_translate(&translation, &result, 1)) {
