@@ -85,7 +85,8 @@ find_model() {
     language) takes=NN_TEXT_DATA ;;
     esac
     for folder in "$root"/models/{mlp,lstm_lm,*}; do
-        grep -qsE "\.takes = $takes" "$folder"/*.c && ! grep -qs nn_refuse_predictions "$folder"/*.c || continue
+        grep -qsE "\.takes = $takes" "$folder"/*.c || continue
+        ! grep -qs nn_refuse_predictions "$folder"/*.c || continue
         echo "${folder##*/}"
         return
     done

@@ -17,7 +17,7 @@ for argument; do
     --dry-run | --dry_run) dry_run=true ;;
     -h | --help) echo "$usage" && exit ;;
     -*) refuse "unknown option $argument"$'\n'"$usage" ;;
-    *) [[ -z $source ]] && source=$argument || refuse "expected one source"$'\n'"$usage" ;;
+    *) if [[ -z $source ]]; then source=$argument; else refuse "expected one source"$'\n'"$usage"; fi ;;
     esac
 done
 [[ ! -e $source ]] || source=$(readlink -f "$source")

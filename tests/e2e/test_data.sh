@@ -43,6 +43,7 @@ test_a_regression_predicts_in_the_labels_units_from_its_export_alone() {
     printf 'town;area;HouseId\r\nBree;100;"a, b"\r\nAyr, East;100;c\r\n' >new.csv
     ok trellis predict alone new.csv --output out.csv
     has out.csv id,prediction
+    # shellcheck disable=SC2016
     check awk -F, 'NR == 2 { a = $NF } NR == 3 { b = $NF } END { exit !(NR == 3 && (a - 2e5) ^ 2 < 1e8 && (b - 2.9e5) ^ 2 < 1e8) }' out.csv
     has out.csv '"a, b",'
     equal "$(trellis predict alone --text 100,Bree --plain)" "$(sed -n '2s/.*,//p' out.csv)"

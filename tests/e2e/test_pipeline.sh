@@ -61,7 +61,7 @@ test_a_broken_stage_resumes_to_the_same_bits() {
         kill -$signal $! && kill -CONT $!
         wait $! 2>/dev/null && fail "it was not interrupted"
         ok trellis runs show $signal
-        [[ $signal == TERM ]] && says stopped || says lost
+        if [[ $signal == TERM ]]; then says stopped; else says lost; fi
         ok scripts/pipeline.sh "${options[@]}" --job-dir $signal
         equal "$(skipped)" search
         says Resuming
