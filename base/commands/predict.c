@@ -246,7 +246,7 @@ int nn_predict_command(Invocation *call)
         spares_inputs(&p, &call->words)) {
         nn_aim_at_saved(call);
         if (nn_configure(&p.experiment, call->registry, &call->flags, NN_FOR_PREDICTING) &&
-            nn_build_model(&p.experiment) && nn_can_predict(&p.experiment))
+            nn_build_model(&p.experiment) && nn_prepare_predictions(&p.experiment))
             predict_all(&p, call);
     }
     nn_close_experiment(&p.experiment);

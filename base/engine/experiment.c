@@ -4,6 +4,7 @@
 
 #include "base/core/values.h"
 #include "base/engine/export.h"
+#include "base/formats/yaml.h"
 
 bool nn_open_loader(Experiment *e)
 {
@@ -179,4 +180,14 @@ char *nn_config_text(const Experiment *experiment)
         "# Trellis config, format 1: every option as resolved. --config on it repeats the run.\n\n");
     nn_append_config(&text, &experiment->config);
     return text.data;
+}
+
+Settings nn_flags_from_config(const char *text)
+{
+    Settings flags = {0};
+    nn_parse_yaml_settings(&(Buffer){(char *)text, .size = strlen(text)}, "the resolved options",
+                           &flags);
+    for (int64_t i = 0; i < flags.count; i++)
+        flags.items[i].line = 0;
+    return flags;
 }

@@ -39,6 +39,7 @@ typedef struct {
     bool borrows_device;
     Graph *graph;
     Network network;
+    bool is_recurrent; /* see predict.h */
 } Experiment;
 
 typedef enum {
@@ -81,3 +82,5 @@ void nn_append_changes(Buffer *out, const Config *config, const Settings *earlie
                        OptionFilter filter);
 /* Every option, as config.yaml holds it. The caller frees it. */
 char *nn_config_text(const Experiment *experiment);
+/* Such a text as flags. */
+Settings nn_flags_from_config(const char *text);

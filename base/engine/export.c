@@ -93,6 +93,23 @@ bool nn_is_described(const char *directory)
     return nn_exists(nn_path("%s/" NN_MANIFEST, directory).text);
 }
 
+bool nn_verify_export(const char *directory)
+{
+    cJSON *manifest = nn_read_json(nn_path("%s/" NN_MANIFEST, directory).text);
+    const cJSON *hashes = nn_json_get(manifest, "sha256");
+    for (const cJSON *hash = cJSON_IsObject(hashes) ? hashes->child : NULL;
+         nn_ok() && hash && hash->valuestring; hash = hash->next) {
+        Path path = nn_path("%s/%s", directory, hash->string);
+        bool is_spared = strcmp(hash->string, ONNX_FILE) == 0 && !nn_exists(path.text);
+        if (!is_spared && strcmp(nn_digest_file(path.text).text, hash->valuestring) != 0)
+            nn_bad_input(
+                "%s has changed since it was exported; if that is meant, remove its hash from " NN_MANIFEST,
+                path.text);
+    }
+    cJSON_Delete(manifest);
+    return nn_ok();
+}
+
 static Path saved_in_job(const char *job)
 {
     Path own = nn_newest_version(nn_path("%s/export", job).text);

@@ -2,8 +2,9 @@
  *
  *   model.safetensors   the weights
  *   model.onnx          the forward pass with them, if it can be traced; see onnx.h
- *   manifest.json       format version, the loader, and the data's shapes and preprocessing, and
- * the SHA-256 of what the run was given and of each file here config.yaml         the options
+ *   manifest.json       format version, loader, shapes, preprocessing, and hashes of what the run
+ *                       was given and of each file here
+ *   config.yaml         the options
  *   classes.json        the vocabulary or labels, if any
  *
  * and whatever the model's `save` slot adds. A job's checkpoints/ folder holds the same
@@ -19,6 +20,8 @@
 /* Writes everything but the weights. */
 bool nn_write_description(const Experiment *experiment, const char *directory);
 bool nn_is_described(const char *directory);
+/* Fails unless the files have the hashes that the manifest lists. */
+bool nn_verify_export(const char *directory);
 /* Writes one export straight into `directory`. */
 bool nn_write_export(const Experiment *experiment, const char *directory);
 /* Writes the next version under `root`, whole or not at all, unless the newest is the same. */

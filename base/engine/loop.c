@@ -310,8 +310,9 @@ static int record_stop(Run *run)
     Path reason = nn_path("by signal %d (%s)", signal_number, strsignal(signal_number));
     Buffer job = {0};
     nn_append_shell_word(&job, run->directory.text);
-    nn_info("Stopped %s at step %ld. To resume, run again with --job-dir %s", reason.text,
-            (long)run->state.step, job.data);
+    nn_info("Stopped %s at step %ld%s%s", reason.text, (long)run->state.step,
+            run->is_part ? "" : ". To resume, run again with --job-dir ",
+            run->is_part ? "" : job.data);
     nn_buffer_free(&job);
     nn_write_summary(run, (Outcome){"stopped", reason.text, &run->state.last});
     return 128 + signal_number;

@@ -182,6 +182,9 @@ bool nn_write_onnx(const Experiment *e, const char *path)
 {
     if (nn_parameter_count(&e->network) > INT32_MAX / NN_ELEMENT_SIZE * 0.99)
         return nn_fail("the weights are over the 2 GB that one ONNX file holds");
+    if (e->data.sequence && e->network.state_count && !nn_is_recurrent(e))
+        return nn_fail(
+            "the model both carries a state and looks along its window, which one step cannot describe");
     Translation t = {0};
     Ends ends = trace_forward(e, &t.trace, NN_TRACED_BATCH);
     trace_forward(e, &t.wider, NN_TRACED_BATCH + 1);

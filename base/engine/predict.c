@@ -13,6 +13,12 @@ bool nn_can_predict(const Experiment *e)
            nn_bad_input("only sequences of ids can be continued");
 }
 
+bool nn_prepare_predictions(Experiment *e)
+{
+    e->is_recurrent = nn_can_predict(e) && nn_is_recurrent(e);
+    return nn_ok();
+}
+
 static size_t example_size(const DataSpec *data)
 {
     return (size_t)nn_shape_count(data->input) * NN_ELEMENT_SIZE;
@@ -36,6 +42,7 @@ bool nn_parse_request(const Experiment *e, const char *bytes, size_t size, Reque
 void nn_free_request(Request *request)
 {
     nn_buffer_free(&request->input);
+    nn_free_text(request);
     cJSON_Delete(request->answer);
     request->answer = NULL;
 }
@@ -146,8 +153,16 @@ static bool predict_examples(const Experiment *e, Request *const *requests, int 
     return nn_ok();
 }
 
-bool nn_predict(const Experiment *e, Request *const *requests, int count)
+bool nn_predict_some(const Experiment *e, Request *const *requests, int count)
 {
     return count < 1 ||
            (e->data.sequence ? nn_continue_texts : predict_examples)(e, requests, count);
+}
+
+bool nn_predict(const Experiment *e, Request *const *requests, int count)
+{
+    for (int i = 0; i < count; i++)
+        while (nn_ok() && !requests[i]->answer)
+            nn_predict_some(e, requests + i, count - i);
+    return nn_ok();
 }

@@ -5,6 +5,8 @@
 
 #define NN_USUAL_TEMPERATURE 0.8F
 
+typedef struct Text Text;
+
 typedef struct {
     Buffer input;           /* one example, or a sequence's ids */
     int top;                /* likeliest classes or next words to list */
@@ -13,9 +15,12 @@ typedef struct {
     uint64_t seed;          /* likewise */
     bool all_probabilities; /* of a classifier, in the order of the classes */
     cJSON *answer;
+    Text *text; /* how far a sequence has come */
 } Request;
 
 bool nn_can_predict(const Experiment *experiment);
+/* The same, before the first prediction. */
+bool nn_prepare_predictions(Experiment *experiment);
 /* Has the loader turn a text or a file's bytes into `input`. Safe on any thread. */
 bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t size,
                       Request *request);
@@ -23,11 +28,17 @@ bool nn_parse_request(const Experiment *experiment, const char *bytes, size_t si
  * "next_words", and "continuation" if words were asked for. For a classifier: "class" and
  * "classes". Otherwise "prediction". */
 bool nn_predict(const Experiment *experiment, Request *const *requests, int count);
+/* The same for a bounded time: a long text is left without an answer, for another call. */
+bool nn_predict_some(const Experiment *experiment, Request *const *requests, int count);
 void nn_free_request(Request *request);
 
 /* What the files that predict share. */
 
 bool nn_continue_texts(const Experiment *experiment, Request *const *requests, int count);
+void nn_free_text(Request *request);
+/* Whether all that a step learns from earlier ones comes through the carried states, so that a text
+ * can be cut anywhere. */
+bool nn_is_recurrent(const Experiment *experiment);
 /* The model's prediction, in a pass that the caller has begun. */
 Tensor nn_run_prediction(const Experiment *experiment, Lanes *lanes, Tensor input);
 /* Whether a prediction of so many values is to be put back into the labels' units. */

@@ -2,16 +2,17 @@
 
 #include <string.h>
 
-#include "base/formats/digest.h"
+#include "base/engine/description.h"
 
 enum { MOST_VALUES = 1 << 20, MOST_TOKENS = 1 << 26 };
 
-static void hash_split(Hasher *hasher, const Experiment *e, Split split)
+static void hash_split(Hasher *hasher, const Experiment *e, Split split, bool whole)
 {
     const DataSpec *data = &e->data;
     int64_t inputs = nn_shape_count(data->input), values = inputs + nn_shape_count(data->target);
     int64_t count = data->count[split],
-            taken = NN_MIN(count, data->sequence ? MOST_TOKENS : 1 + MOST_VALUES / values);
+            sample = data->sequence ? MOST_TOKENS : 1 + MOST_VALUES / values;
+    int64_t taken = whole ? count : NN_MIN(count, sample);
     float *room = nn_alloc((size_t)values, NN_ELEMENT_SIZE);
     nn_hash(hasher, &count, sizeof count);
     for (int64_t i = 0; nn_ok() && i < taken; i++) {
@@ -22,17 +23,29 @@ static void hash_split(Hasher *hasher, const Experiment *e, Split split)
     free(room);
 }
 
-bool nn_note_data(Experiment *e)
+Digest nn_digest_data(const Experiment *e, bool whole)
 {
-    if (nn_find_setting(&e->network.given, "data"))
-        return true;
     Hasher hasher = nn_new_hasher();
     const TextList *names = &e->data.class_names.list;
     for (int64_t i = 0; i < names->count; i++)
         nn_hash(&hasher, names->items[i], strlen(names->items[i]) + 1);
+    /* Examples are read standardised, so they alone would hide a change of units. */
+    cJSON *spec = cJSON_CreateObject();
+    Buffer text = {0};
+    nn_add_spec(spec, &e->data);
+    nn_append_json(&text, spec, false);
+    nn_hash(&hasher, text.data, text.size);
+    nn_buffer_free(&text);
+    cJSON_Delete(spec);
     for (Split split = 0; split < NN_SPLIT_COUNT; split++)
-        hash_split(&hasher, e, split);
-    nn_add_flag(&e->network.given, "data", nn_end_hash(&hasher).text);
+        hash_split(&hasher, e, split, whole);
+    return nn_end_hash(&hasher);
+}
+
+bool nn_note_data(Experiment *e)
+{
+    if (!nn_find_setting(&e->network.given, "data"))
+        nn_add_flag(&e->network.given, "data", nn_digest_data(e, false).text);
     return nn_ok();
 }
 

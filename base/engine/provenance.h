@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/engine/experiment.h"
+#include "base/formats/digest.h"
 
-/* Adds "data" to the network's `given`, unless it is there: the class names, the counts, and the
- * examples as the loader reads them. Of many large ones it takes an evenly spaced sample. */
+/* Of the class names, the preprocessing, the counts, and the examples as the loader reads them:
+ * all, or if they are many, an evenly spaced sample. */
+Digest nn_digest_data(const Experiment *experiment, bool whole);
+/* Adds the sample's as "data" to the network's `given`, unless it is there. */
 bool nn_note_data(Experiment *experiment);
 /* {name: SHA-256} */
 cJSON *nn_given_json(const Experiment *experiment);

@@ -41,6 +41,7 @@ typedef enum { NN_IDLE, NN_STEPPING, NN_EVALUATING } Activity;
 struct Run {
     Experiment *experiment;
     bool only_scoring;
+    bool is_part; /* of a larger job, which says itself how to resume */
     Plan plan;
     NN_ARRAY(NamedStream *) streams;
     NN_ARRAY(NamedOptimizer *) optimizers;

@@ -99,7 +99,8 @@ static Output forward(const void *self, const Batch *batch)
 }
 
 static const Stage stages[] = {
-    {"search", "--mode train", .output = "best_dag.json", .passed_as = "dag_path"},
+    {"search", "--mode train", .output = "best_dag.json", .passed_as = "dag_path",
+     .replaced_by = "cell"},
     {"retrain", "--mode single",
      .ignores =
          "@(controller_*|derive_*|entropy_*|reward_c|ppl_square|discount|ema_baseline_decay|tanh_c|"

@@ -47,6 +47,13 @@ test_a_change_redoes_only_what_it_affects() {
     holds given/summary.json '.stages[0].name == "retrain"'
     check test -e served/1/model.onnx
     equal "$(entries)" 2
+    for given in --cell='tanh ReLU(0)' --retrain.dag_path=cell.json; do
+        ok scripts/pipeline.sh "$given" --job-dir given
+        holds given/summary.json '.stages[0].name == "retrain"'
+    done
+    rm given/retrain/export/1/classes.json
+    ok scripts/pipeline.sh --dag_path cell.json --job-dir given
+    equal "$(skipped)" "test export"
 }
 
 test_a_broken_stage_resumes_to_the_same_bits() {
@@ -71,7 +78,7 @@ test_a_broken_stage_resumes_to_the_same_bits() {
 }
 
 test_mistakes_are_found_before_any_stage_runs() {
-    for mistake in '--retrain.num_epoch 3' '--retrian.num_epochs 3' '--mode single' '--port 80' '--serve --port 99999' '--dataset nowhere'; do
+    for mistake in '--retrain.num_epoch 3' '--retrian.num_epochs 3' '--mode single' '--port 80' '--serve --name a/b' '--serve --port 99999' '--dataset nowhere'; do
         read -ra flags <<<"$mistake"
         exits 2 scripts/pipeline.sh "${flags[@]}"
     done
@@ -87,8 +94,33 @@ test_mistakes_are_found_before_any_stage_runs() {
 test_any_model_has_a_pipeline_from_any_folder() {
     mkdir elsewhere
     printf 'a,label\n1,x\n2,y\n3,x\n' >elsewhere/t.csv
-    (cd elsewhere && ok ../scripts/pipeline.sh --model mlp --dataset t.csv)
+    (cd elsewhere && ok ../scripts/pipeline.sh --model mlp --dataset t.csv --train.test_files t.csv)
     holds outputs/pipeline-mlp-t_csv/summary.json '.stages | map(.name) == ["train", "test", "export"]'
+}
+
+test_any_edit_of_the_data_is_noticed() {
+    awk 'BEGIN { for (r = 0; r <= 1500; r++) { for (c = 0; c < 999; c++) printf r ? (r * c) % 7 "," : "c" c ","; print r ? r % 2 : "label" } }' >wide.csv
+    options=(--model mlp --max_steps 1 --validation_split 0)
+    for line in 1 4 5 6; do
+        sed -i "${line}s/,[01]$/,$((line % 2))/" wide.csv
+        ok scripts/pipeline.sh "${options[@]}" --dataset wide.csv
+        equal "$(skipped)" ""
+    done
+    for scale in 1 4; do
+        printf 'size,target\n1,%s.5\n2,%s.5\n' $scale $((3 * scale)) >prices.csv
+        ok scripts/pipeline.sh "${options[@]}" --dataset prices.csv
+        equal "$(skipped)" ""
+    done
+}
+
+test_a_moved_project_resumes_on_its_own_data() {
+    mv data/tiny mine
+    sed -i 's,^dataset.*,dataset: ./mine,' config.yaml
+    ok scripts/pipeline.sh --dag_path cell.json --job-dir j
+    rm j/retrain/{summary.json,test-*.json}
+    cd .. && mv "my project" moved && cd moved || return
+    ok scripts/pipeline.sh --dag_path cell.json --job-dir j
+    says Resuming
 }
 
 test_an_op_without_a_mapping_is_named_and_the_export_stands() {

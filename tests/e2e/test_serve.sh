@@ -76,9 +76,12 @@ test_a_classifier_takes_arrays_and_pictures() {
     answers 200 /v1/models/digits:predict -d "{\"instances\": [{\"b64\": \"$(base64 -w0 digit.png)\"}, \"data:image/png;base64,$(base64 -w0 digit.png)\"]}"
     holds reply.json ".predictions | .[0] == .[1] and ([.[0].probabilities, $expected] | transpose | all(.[0] - .[1] | fabs < 1e-5)) and .[0].class == .[0].classes[0].class"
     answers 200 /predict --data-binary @digit.png
-    jq -n '{instances: [[range(784) | 0.2], [range(28) | [range(28) | 51]], [range(28) | [range(28) | [0.2]]]]}' >arrays.json
+    jq -n '{instances: [[range(784) | 0.2], [range(28) | [range(28) | 51]], [range(28) | [range(28) | [0.2]]], [range(784) | 51]]}' >arrays.json
     answers 200 /predict -d @arrays.json
     holds reply.json '.predictions | unique | length == 1'
+    refuses 400 "expected pixels" "$(jq -c '.instances[0][5] = 3e38' arrays.json)"
+    answers 200 /predict -d "$(jq -c '.instances[3][0] = 50.5' arrays.json)"
+    holds reply.json '[.predictions[0, 3].probabilities] | transpose | all(.[0] - .[1] | fabs < 1e-3)'
     refuses 400 ragged "$(jq -c '.instances[1][5] += [0]' arrays.json)"
     refuses 400 "instance 2: the lists are ragged" "$(jq -c '.instances[2][27][27] = 0' arrays.json)"
     refuses 400 "finite numbers" "$(jq -c '.instances[0][5] = "0"' arrays.json)"
@@ -86,6 +89,35 @@ test_a_classifier_takes_arrays_and_pictures() {
     refuses 400 "expected the shape [28, 28, 1], got [2, 1]" '{"instances": [[[1], [2]]]}'
     refuses 400 "cut short" "{\"instances\": [\"$(head -c 60 digit.png | base64 -w0)\"]}"
     refuses 400 base64 '{"instances": ["not a picture!"]}'
+    stop
+}
+
+test_a_long_continuation_holds_nobody_up_and_ends_with_its_connection() {
+    train_text
+    start_server models --max_tokens 2000000000
+    curl -sS "$address/predict" -d '{"instances": ["w1"], "words": 1000000000}' &
+    eventually metric_is trellis_queued_instances 1
+    answers 200 /predict -d '{"instances": ["w1 w4", "w2"], "words": 150, "seed": 3}'
+    equal "$(jq -r '.predictions[0].continuation' reply.json)" \
+        "$(trellis predict models --text "w1 w4" --words 150 --seed 3 2>/dev/null | jq -r .continuation)"
+    kill $!
+    eventually metric_is trellis_queued_instances 0
+    awk 'BEGIN { printf "["; for (i = 0; i < 300000; i++) printf "0,"; print "0]" }' >many.json
+    stop
+    start_server models
+    refuses 413 "more values" @many.json
+    stop
+}
+
+test_a_model_with_a_state_and_attention_is_served_by_whole_windows() {
+    TRELLIS=$BUILD/tests/toy_trellis
+    ok trellis train --model attention --carries --sequence_length 4 --max_steps 30 --job-dir j
+    says "the export has no model.onnx: the model both carries"
+    start_server j
+    answers 200 /predict -d '{"instances": ["the brave pilots see the old dog near the"], "words": 9}'
+    alone=$(jq -c '.predictions[0]' reply.json)
+    answers 200 /predict -d '{"instances": ["the brave pilots see the old dog near the", "the"], "words": 9}'
+    equal "$(jq -c '.predictions[0]' reply.json)" "$alone"
     stop
 }
 
@@ -209,6 +241,10 @@ test_what_cannot_be_served_says_why() {
     exits 2 trellis serve data
     says "holds no export"
     exits 2 trellis serve search --prot 1
+    train_text
+    jq reverse search/export/1/classes.json >models/1/classes.json
+    exits 2 trellis serve models
+    says "classes.json has changed"
 }
 
 test_it_serves_from_a_gpu() {

@@ -45,6 +45,9 @@ typedef struct {
     LayerNorm norm;
     Attention attention;
     Linear head;
+    bool carries;
+    Gru gru;
+    State state;
 } Attending;
 
 static void build_attending(void *self, Builder *b, const DataSpec *data)
@@ -56,21 +59,33 @@ static void build_attending(void *self, Builder *b, const DataSpec *data)
     m->norm = nn_new_layer_norm(b, "norm", WIDTH);
     m->attention = nn_new_attention(b, "attention", WIDTH, 2);
     m->head = nn_new_linear(b, "head", WIDTH, data->classes);
+    if (m->carries) {
+        m->gru = nn_new_gru(b, "gru", WIDTH, WIDTH);
+        m->state = nn_new_state(b, "state", WIDTH);
+    }
 }
 
 static Output attend(const void *self, const Batch *batch)
 {
     const Attending *m = self;
     Tensor x = nn_lookup(m->words, batch->input);
+    if (m->carries) {
+        Tensor state = nn_state(batch, m->state);
+        x = nn_gru(x, &state, m->gru);
+        nn_carry(batch, m->state, state);
+    }
     x = nn_add(x, nn_rows(m->places, 0, nn_dim(x, 0)));
     x = nn_add(x, nn_attention(nn_layer_norm(x, m->norm), m->attention));
     return nn_classify(x, m->head, batch->target);
 }
 
-static const BaseModel attention_model = {.info.size = sizeof(Attending),
-                                          .build = build_attending,
-                                          .forward = attend,
-                                          .takes = NN_TEXT_DATA};
+static const BaseModel attention_model = {
+    .info = {.size = sizeof(Attending),
+             .options =
+                 (const Option[]){NN_BOOL(Attending, carries, false, "have a GRU too"), {0}}},
+    .build = build_attending,
+    .forward = attend,
+    .takes = NN_TEXT_DATA};
 
 extern const BaseDataLoader demo_dataloader;
 

@@ -42,10 +42,13 @@ static Path default_directory(const Experiment *e)
     return nn_path(NN_OUTPUTS "/pipeline-%s-%s", e->options.model, name.text);
 }
 
-static bool is_set(const Experiment *e, const char *option)
+/* For all stages, or for `stage`. */
+static bool is_set(const Pipeline *p, const Experiment *e, const Stage *stage, const char *option)
 {
     const Binding *binding = option ? nn_find_option(&e->config, option) : NULL;
-    return binding && binding->option->type == NN_OPTION_TEXT && *(char **)binding->field;
+    return binding && binding->option->type == NN_OPTION_TEXT &&
+           (*(char **)binding->field ||
+            nn_find_setting(&p->call->flags, nn_path("%s.%s", stage->name, option).text));
 }
 
 static void find_stages(Pipeline *p)
@@ -63,8 +66,9 @@ static void find_stages(Pipeline *p)
                                          : nn_path("%s/export", p->directory.text);
         p->export_root = nn_path("%s", nn_setting_text(typed, "export_path", own.text));
         p->stages = e.model->stages ? e.model->stages : only_training;
-        for (const Stage *stage = p->stages; stage->name; stage++)
-            if (is_set(&e, stage->passed_as)) /* the user has what it would make */
+        for (const Stage *stage = p->stages; stage[1].name; stage++)
+            if (is_set(p, &e, stage + 1, stage->passed_as) ||
+                is_set(p, &e, stage + 1, stage->replaced_by))
                 p->stages = stage + 1;
     }
     nn_close_experiment(&e);
@@ -191,6 +195,7 @@ int nn_pipeline_command(Invocation *call)
     cJSON_Delete(p.latest);
     free(p.config);
     nn_free_settings(&p.options);
+    nn_free_settings(&p.setting);
     nn_free_settings(&serve_flags);
     nn_free_config(&own);
     return status;

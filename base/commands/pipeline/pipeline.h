@@ -18,6 +18,7 @@ typedef struct {
     Path directory, export_root, model, device;
     char *config;     /* the last stage's options, for the notebook */
     Settings options; /* the same, parsed */
+    Settings setting; /* where the latest stage finds its data, and how it runs */
     int lock;
     bool is_recorded; /* it has had work to do */
     double started;

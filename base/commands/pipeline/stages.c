@@ -10,8 +10,9 @@
 #include "base/engine/signals.h"
 
 /* These change how a run goes, or where its data is, but not what comes of it. */
-#define INCIDENTAL                                                                                 \
-    "@(job_dir|export_path|load_path|dataset|data_dir|*_files|device|threads|data_threads|tf32|verbosity|log_step|tensorboard|save_*|max_save_num)"
+#define SETTING                                                                                    \
+    "dataset|data_dir|*_files|device|threads|data_threads|tf32|verbosity|log_step|tensorboard|save_*|max_save_num"
+#define INCIDENTAL "@(job_dir|export_path|load_path|" SETTING ")"
 
 enum { KEY_SIZE = 12 };
 
@@ -52,15 +53,35 @@ static Digest key_of(const Experiment *e, const char *ignored, const cJSON *give
         free(value);
     }
     nn_append_json(&text, given, false);
+    nn_appendf(&text, "%s", nn_digest_data(e, true).text);
     Digest key = nn_digest(text.data, text.size);
     key.text[KEY_SIZE] = '\0';
     nn_buffer_free(&text);
     return key;
 }
 
+/* A stage that is resumed or tested would otherwise go by its stored paths, which after a move or a
+ * copy lead to other data than was hashed. */
+static void note_setting(Pipeline *p, const Experiment *e)
+{
+    char *text = nn_config_text(e);
+    Settings all = nn_flags_from_config(text);
+    free(text);
+    nn_free_settings(&p->setting);
+    for (int64_t i = 0; i < all.count; i++)
+        if (fnmatch("@(" SETTING ")", all.items[i].name, FNM_EXTMATCH) == 0)
+            nn_copy_setting(&p->setting, &all.items[i]);
+    nn_free_settings(&all);
+}
+
+static void add_setting(const Pipeline *p, Settings *flags)
+{
+    for (int64_t i = 0; i < p->setting.count; i++)
+        nn_copy_setting(flags, &p->setting.items[i]);
+}
+
 /* Builds the stage in memory, to learn its key. */
-static cJSON *plan_stage(const Pipeline *p, const Stage *stage, const Settings *flags,
-                         Path *directory)
+static cJSON *plan_stage(Pipeline *p, const Stage *stage, const Settings *flags, Path *directory)
 {
     Experiment e;
     cJSON *given = NULL;
@@ -68,6 +89,7 @@ static cJSON *plan_stage(const Pipeline *p, const Stage *stage, const Settings *
     if (nn_configure(&e, p->call->registry, flags, NN_FOR_TRAINING) && nn_open_data(&e) &&
         nn_build_model(&e) && nn_note_data(&e)) {
         given = nn_given_json(&e);
+        note_setting(p, &e);
         *directory = nn_path("%s/%s-%s", p->directory.text, stage->name,
                              key_of(&e, stage->ignores, given).text);
     }
@@ -92,7 +114,8 @@ static cJSON *finished_summary(const Stage *stage, const char *directory, Path *
     nn_clear_error();
     *made = nn_path("%s/%s", directory,
                     stage->output ? stage->output : nn_json_text(summary, "export", "none"));
-    bool is_whole = stage->output ? nn_exists(made->text) : nn_is_described(made->text);
+    bool is_whole = stage->output ? nn_exists(made->text) : nn_verify_export(made->text);
+    nn_clear_error();
     if (is_whole && strcmp(nn_json_text(summary, "status", ""), "finished") == 0)
         return summary;
     cJSON_Delete(summary);
@@ -101,12 +124,14 @@ static cJSON *finished_summary(const Stage *stage, const char *directory, Path *
 
 static int train(const Pipeline *p, Settings *flags, const char *directory)
 {
+    add_setting(p, flags);
     nn_add_flag(flags, "job_dir", directory);
     nn_add_flag(flags, "export_path", nn_path("%s/export", directory).text);
     Experiment experiment;
     Run run;
     int status = 0;
     if (nn_prepare_run(&run, &experiment, p->call->registry, flags)) {
+        run.is_part = true;
         nn_start_run(&run);
         status = nn_complete_run(&run);
     }
@@ -169,11 +194,8 @@ int nn_test_stage(Pipeline *p)
         nn_info("== test: already done");
     nn_downgrade_error();
     if (!result && nn_begin_record(p)) {
-        Settings flags = {0}, common = nn_stage_flags(p, &(Stage){.name = "test"});
-        static const char *const kept[] = {"device", "threads", "verbosity"};
-        for (int i = 0; i < NN_COUNT(kept); i++)
-            if (nn_find_setting(&common, kept[i]))
-                nn_copy_setting(&flags, nn_find_setting(&common, kept[i]));
+        Settings flags = {0};
+        add_setting(p, &flags);
         nn_add_flag(&flags, "load_path", p->made.text);
         nn_limit_verbosity(NN_LOG_WARNING);
         cJSON *metrics = nn_score_saved(p->call->registry, &flags);
@@ -187,7 +209,6 @@ int nn_test_stage(Pipeline *p)
         for (const cJSON *metric = metrics->child; nn_ok() && metric; metric = metric->next)
             nn_info("%s %.5g", metric->string, metric->valuedouble);
         nn_free_settings(&flags);
-        nn_free_settings(&common);
     }
     cJSON_AddItemToObject(nn_add_step(p, "test", path.text, given), "metrics",
                           cJSON_Duplicate(nn_json_get(result, "metrics"), true));

@@ -1,5 +1,6 @@
 /* The queue for the model. A batch is whatever has gathered while the last one ran, so a lone
  * request never waits for company. */
+#include <sys/socket.h>
 #include <time.h>
 
 #include "base/commands/serve/server.h"
@@ -61,25 +62,36 @@ static Gathered gather(Server *server)
             continue;
         }
         NN_PUSH(batch.calls, call);
-        while (call->taken < call->requests.count &&
-               batch.requests.count < server->options.max_batch)
-            NN_PUSH(batch.requests, &call->requests.items[call->taken++]);
+        for (int64_t i = 0;
+             i < call->requests.count && batch.requests.count < server->options.max_batch; i++)
+            if (!call->requests.items[i].answer)
+                NN_PUSH(batch.requests, &call->requests.items[i]);
     }
-    server->queued -= batch.requests.count;
-    server->counters.instances += batch.requests.count;
     server->counters.batches += batch.calls.count > 0;
     return batch;
 }
 
-/* A call with more to do goes to the back, so that a large one holds no others up. */
+static bool has_hung_up(const Call *call)
+{
+    char byte;
+    return recv(call->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
+/* A call with more to do goes to the back, so that a large or long one holds no others up. */
 static void pass_on(Server *server, Call *call)
 {
-    int64_t left = call->requests.count - call->taken;
-    bool is_done = !left || !nn_ok();
+    int64_t before = call->answered;
+    call->answered = 0;
+    for (int64_t i = 0; i < call->requests.count; i++)
+        call->answered += call->requests.items[i].answer != NULL;
+    int64_t left = call->requests.count - call->answered;
+    if (left && !call->reply.status && has_hung_up(call))
+        nn_refuse_call(call, 400, "the connection was closed before the answer was ready");
+    bool is_done = !left || call->reply.status;
     pthread_mutex_lock(&server->lock);
-    if (is_done)
-        server->queued -= left;
-    else
+    server->counters.instances += call->answered - before;
+    server->queued -= call->answered - before + (is_done ? left : 0);
+    if (!is_done)
         append(server, call);
     pthread_mutex_unlock(&server->lock);
     if (is_done)
@@ -96,7 +108,7 @@ static void retry_alone(const Experiment *e, Call *call, Request *const *request
             continue;
         cJSON_Delete(requests[i]->answer);
         requests[i]->answer = NULL;
-        nn_predict(e, &requests[i], 1);
+        nn_predict_some(e, &requests[i], 1);
     }
     if (!nn_ok())
         nn_refuse_call(call,
@@ -115,7 +127,7 @@ void nn_serve_batch(Server *server)
         return;
     const Experiment *e = &batch.calls.items[0]->version->experiment;
     nn_use_graph(e->graph);
-    bool answered = nn_predict(e, batch.requests.items, (int)batch.requests.count);
+    bool answered = nn_predict_some(e, batch.requests.items, (int)batch.requests.count);
     for (int64_t i = 0; i < batch.calls.count; i++) {
         if (!answered)
             retry_alone(e, batch.calls.items[i], batch.requests.items, batch.requests.count);

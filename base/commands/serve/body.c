@@ -16,9 +16,21 @@ static size_t string_size(const char *text, size_t size)
     return NN_MIN(at + 1, size);
 }
 
-/* Bounds the nesting before cJSON recurses, and respells TensorFlow's bare NaN and Infinity. */
-static cJSON *parse_body(const Buffer *body, int max_nesting)
+/* More than any request within the limits has. cJSON would take 80 bytes for each. */
+static int64_t most_values(const ServeOptions *options, const DataSpec *data)
 {
+    enum { SPARE = 1024 };
+    return options->max_instances * (nn_shape_count(data->input) + data->columns.count + SPARE) +
+           options->max_tokens;
+}
+
+/* Bounds the nesting and the size before cJSON builds them, and respells TensorFlow's bare NaN and
+ * Infinity. */
+static cJSON *parse_body(const ServeOptions *options, Call *call)
+{
+    const Buffer *body = &call->body;
+    int max_nesting = options->max_nesting;
+    int64_t values_left = most_values(options, &call->version->experiment.data);
     const char *text = nn_buffer_text(body);
     Buffer plain = {0};
     size_t copied = 0;
@@ -29,6 +41,11 @@ static cJSON *parse_body(const Buffer *body, int max_nesting)
         depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
         if (depth > max_nesting)
             nn_bad_input("the body is nested more than %d deep (--max_nesting)", max_nesting);
+        if (text[at] == ',' && !values_left--) {
+            nn_refuse_call(call, 413,
+                           "the body has more values than --max_instances and --max_tokens allow");
+            nn_bad_input("too many values");
+        }
         const char *word = text[at] == 'N' ? "NaN" : text[at] == 'I' ? "Infinity" : NULL;
         if (word && nn_starts_with(text + at, word)) {
             nn_append(&plain, text + copied, at - copied);
@@ -159,7 +176,7 @@ static void read_instances(const ServeOptions *options, Call *call, const cJSON 
 
 static void read_json(const ServeOptions *options, Call *call, Request settings)
 {
-    cJSON *body = parse_body(&call->body, options->max_nesting), *rows = NULL;
+    cJSON *body = parse_body(options, call), *rows = NULL;
     cJSON *inputs = read_envelope(body, &settings, options->max_tokens);
     bool are_rows = inputs && strcasecmp(inputs->string, "instances") == 0;
     call->by_column = inputs && strcasecmp(inputs->string, "inputs") == 0;
@@ -202,7 +219,7 @@ void nn_read_body(const ServeOptions *options, Call *call)
     } else {
         read_json(options, call, settings);
     }
-    if (!nn_ok())
+    if (!nn_ok() && !call->reply.status)
         nn_refuse_call(call, 400, "%s", nn_error_message());
     nn_clear_error();
     nn_buffer_free(&call->body);

@@ -97,12 +97,12 @@ static enum MHD_Result send_reply(Server *server, Call *call)
              ? "default-src 'none'; connect-src 'self'; img-src 'self'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
          : nn_starts_with(reply->type, "image/") ? "default-src 'none'; style-src 'unsafe-inline'"
                                                  : NULL},
-        {"X-Model-Version", call->taken ? call->version_text : NULL},
+        {"X-Model-Version", call->answered ? call->version_text : NULL},
         {"Allow", reply->allow},
         {"Retry-After", reply->status == 503 ? "1" : NULL},
         {"Connection", closes ? "close" : NULL},
     };
-    if (call->taken)
+    if (call->answered)
         snprintf(call->version_text, sizeof call->version_text, "%ld", call->version->number);
     for (int i = 0; i < NN_COUNT(headers); i++)
         if (headers[i][1])
@@ -162,13 +162,14 @@ static enum MHD_Result handle(void *context, Connection *connection, const char 
         *size = 0;
         return MHD_YES;
     }
-    if (!call->reply.status && call->taken)
+    if (!call->reply.status && call->answered)
         nn_reply_with_answers(call);
     if (!call->reply.status &&
         nn_set_peer_state(&server->listener->peers, peer_of(connection), NN_PEER_SERVED))
         nn_route(server, call);
     if (call->reply.status || !call->requests.count)
         return send_reply(server, call);
+    call->socket = peer_of(connection)->socket;
     MHD_suspend_connection(connection);
     if (!nn_enqueue(server, call))
         MHD_resume_connection(connection);

@@ -77,15 +77,19 @@ static Shape without_ones(Shape shape)
     return shape;
 }
 
-/* Whole numbers up to 255 cannot be meant as 0 to 1. */
-static void scale_bytes(Buffer *input)
+/* Pixels are from 0 to 1 or from 0 to 255, give or take what resampling overshoots by. */
+static void scale_pixels(Buffer *input)
 {
-    float *values = (float *)input->data, top = 0;
+    const float slack = 0.5F;
+    float *values = (float *)input->data, unit = 1;
     size_t count = input->size / sizeof *values;
     for (size_t i = 0; i < count; i++)
-        top = values[i] < 0 || values[i] != floorf(values[i]) ? INFINITY : fmaxf(top, values[i]);
-    for (size_t i = 0; top > 1 && top <= 255 && i < count; i++)
-        values[i] /= 255;
+        unit = values[i] > 1 + slack ? 255 : unit;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] < -slack * unit || values[i] > (1 + slack) * unit)
+            nn_bad_input("expected pixels from 0 to 1 or from 0 to 255, got %g", values[i]);
+        values[i] /= unit;
+    }
 }
 
 /* Nested as the model's input is, give or take axes of one, or flat. */
@@ -102,7 +106,7 @@ static bool read_array(const DataSpec *data, const cJSON *instance, Request *req
         return nn_bad_input("expected the shape %s, got %s", nn_shape_text(data->input).text,
                             nn_shape_text(shape).text);
     if (append_values(data, instance, shape, 0, &request->input) && nn_is_kind(data, NN_IMAGE_DATA))
-        scale_bytes(&request->input);
+        scale_pixels(&request->input);
     return nn_ok();
 }
 

@@ -10,7 +10,7 @@ static const double bounds[NN_LATENCY_BUCKETS] = {0.0005, 0.001, 0.0025, 0.005, 
 void nn_count_reply(Counters *counters, const Call *call)
 {
     counters->replies[call->reply.status]++;
-    if (!call->taken)
+    if (!call->answered)
         return;
     double seconds = nn_seconds() - call->started;
     int bucket = 0;

@@ -51,12 +51,18 @@ static void take_environment(Invocation *call)
                                       : storage);
 }
 
+static bool check_name(const char *name)
+{
+    return !name || (*name && !strpbrk(name, "/:?# ") && strlen(name) <= 200) ||
+           nn_bad_input("--name: expected one word, without / or :");
+}
+
 bool nn_check_serve_flags(const Settings *flags)
 {
     ServeOptions options = {0};
     Config config = {0};
     bool valid = nn_bind_options(&config, "", nn_serve_options, &options) &&
-                 nn_apply_settings(&config, flags);
+                 nn_apply_settings(&config, flags) && check_name(options.name);
     nn_free_config(&config);
     return valid;
 }
@@ -66,8 +72,7 @@ static bool choose_name(Server *server)
     const char *name = server->options.name ? server->options.name
                                             : server->versions.items[0]->experiment.options.model;
     server->name = nn_path("%.200s", name);
-    return (*name && !strpbrk(name, "/:?# ") && strlen(name) <= 200) ||
-           nn_bad_input("--name: expected one word, without / or :");
+    return check_name(name);
 }
 
 /* Signals are the main thread's business. */

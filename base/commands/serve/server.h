@@ -54,9 +54,10 @@ struct Call {
     NN_ARRAY(Request) requests;
     bool by_column;
     char version_text[24];
-    int64_t taken; /* of the requests, by the model */
+    int64_t answered; /* of the requests */
     Call *next;
     void *connection;
+    int socket;
 };
 
 enum { NN_LATENCY_BUCKETS = 12, NN_STATUS_CODES = 600 };

@@ -86,9 +86,10 @@ static Version *load(Server *server, const char *directory)
     for (int64_t i = 0; i < server->call->flags.count; i++)
         nn_copy_setting(&flags, &server->call->flags.items[i]);
     nn_add_flag(&flags, "load_path", directory);
-    if (nn_configure(e, server->call->registry, &flags, NN_FOR_PREDICTING) && !server->device)
+    if (nn_configure(e, server->call->registry, &flags, NN_FOR_PREDICTING) &&
+        nn_verify_export(directory) && !server->device)
         server->device = nn_open_device(&e->options);
-    if (nn_ok() && nn_build_model_on(e, server->device) && nn_can_predict(e))
+    if (nn_ok() && nn_build_model_on(e, server->device) && nn_prepare_predictions(e))
         describe(version, directory);
     nn_free_settings(&flags);
     if (nn_ok())
