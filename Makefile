@@ -18,11 +18,13 @@ endif
 # After `make bundle`, the libraries come from that folder, with no need for packages.
 BUNDLE := $(wildcard bundle/lib)
 ifeq ($(BUNDLE),)
-# Optional: without it, only `trellis serve` is missing.
+# Optional: without the first, only `trellis serve` is missing; without the second, distributed training.
 SERVER ?= $(shell pkg-config --exists libmicrohttpd 2>/dev/null && echo libmicrohttpd)
-INCLUDES := -I. $(if $(SERVER),-DNN_HAVE_MICROHTTPD) \
-            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) $(SERVER) 2>/dev/null))
-LIBS := $(shell pkg-config --libs $(PACKAGES) $(SERVER) 2>/dev/null)
+MPI ?= $(shell pkg-config --exists ompi-c 2>/dev/null && echo ompi-c)
+FOUND := $(PACKAGES) $(SERVER) $(MPI)
+INCLUDES := -I. $(if $(SERVER),-DNN_HAVE_MICROHTTPD) $(if $(MPI),-DNN_HAVE_MPI) \
+            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(FOUND) 2>/dev/null))
+LIBS := $(shell pkg-config --libs $(FOUND) 2>/dev/null)
 else
 INCLUDES := -I. -isystem bundle/include
 LIBS := -Lbundle/lib -Wl,--disable-new-dtags,-rpath,"$(CURDIR)/bundle/lib" -lopenblas -lcyaml -lyaml -lcjson -lz -lstb -lmd
@@ -45,6 +47,7 @@ ifeq ($(filter -j%,$(MAKEFLAGS))$(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 2)
 endif
 MAKEFLAGS += --no-print-directory
+comma := ,
 # `make V=1` shows the commands.
 Q := $(if $(V),,@)
 
@@ -61,14 +64,15 @@ run: setup ## install what is missing, build, then train and predict on built-in
 setup: ## install the system packages that are missing
 	@[ -n '$(BUNDLE)' ] || scripts/setup.sh
 
-install: all ## copy the program to PREFIX/bin, and any CUDA plugin to PREFIX/lib/trellis
+install: all ## copy the program to PREFIX/bin, and any GPU plugins to PREFIX/lib/trellis
 	@install -D -m 755 $(BUILD)/trellis "$(INSTALLED)/bin/trellis"
-	@rm -f "$(INSTALLED)/lib/trellis/$(notdir $(CUDA_PLUGIN))"
-	@[ ! -e $(CUDA_PLUGIN) ] || install -D -m 755 -t "$(INSTALLED)/lib/trellis" $(CUDA_PLUGIN)
+	@rm -f "$(INSTALLED)"/lib/trellis/libtrellis_*.so
+	@for plugin in $(CUDA_PLUGIN) $(NCCL_PLUGIN); do \
+		[ ! -e $$plugin ] || install -D -m 755 -t "$(INSTALLED)/lib/trellis" $$plugin || exit; done
 	@echo "Installed $(INSTALLED)/bin/trellis"
 
 uninstall: ## remove those
-	@rm -f "$(INSTALLED)/bin/trellis" "$(INSTALLED)/lib/trellis/$(notdir $(CUDA_PLUGIN))"
+	@rm -f "$(INSTALLED)/bin/trellis" "$(INSTALLED)"/lib/trellis/libtrellis_*.so
 
 dist: ## make a source archive under build/
 	@scripts/dist.sh $(BUILD)/trellis-$(VERSION).tar.gz
@@ -93,6 +97,7 @@ $(BUILD)/trellis: $(MAIN) $(OBJECTS)
 	$(Q)$(COMPILE) -o $@.new $^ $(LIBS) && mv $@.new $@
 	@echo "Built $@ for $(or $(ARCH),any processor of this family), with models: $(MODELS)"
 	@[ -n '$(SERVER)' ] || echo 'Serving: left out, since libmicrohttpd was not found'
+	@echo 'Distributed training: $(if $(MPI),with Open MPI,left out$(comma) since Open MPI was not found (scripts/setup.sh mpi))'
 
 $(BUILD)/obj/base/commands/serve/routes.o: base/commands/serve/page.html
 

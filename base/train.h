@@ -33,7 +33,7 @@ const RunOptions *nn_options(const Run *run);
 const DataSpec *nn_data_spec(const Run *run);
 /* Steps done before this one. */
 int64_t nn_step(const Run *run);
-/* NULL where nothing is to be written, as in `trellis eval`. */
+/* NULL where nothing is to be written, as in `trellis eval` and in a distributed job's workers. */
 const char *nn_job_directory(const Run *run);
 /* True in `trellis eval`: score the weights as they were saved, and change nothing. */
 bool nn_only_scoring(const Run *run);
@@ -98,3 +98,17 @@ typedef struct {
 Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches);
 /* Logs PREFIXSPLIT_loss, and PREFIXSPLIT_ppl for a sequence or else PREFIXSPLIT_accuracy. */
 void nn_log_evaluation(const Run *run, const char *prefix, Split split, Evaluation result);
+
+/* A distributed job needs none of these: streams give each process its share of a batch, and
+ * updates, evaluations and metrics are combined. Every process must come to the same calls of
+ * nn_update, nn_evaluate and the last two below. nn_sample draws the same in all, given the same
+ * site. */
+
+/* 0 in the master, and in a plain run. */
+int nn_process_index(void);
+/* In place. With parameter servers nobody waits, so each keeps its own. */
+void nn_average_over_processes(double *values, int count);
+/* Sets results[i] to score(context, i) in every process. One of them works out each, and meanwhile
+ * its nn_evaluate takes whole batches. It ends early if nn_stopping. */
+void nn_share_out(Run *run, int count, double (*score)(void *context, int index), void *context,
+                  double *results);

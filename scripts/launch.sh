@@ -24,7 +24,7 @@ if [[ -n ${1-} && $1 != -* ]]; then
 fi
 
 # Ids are nvidia-smi's, or count within the cards that a scheduler has set aside.
-if [[ $TRELLIS_PROCESS != cpu && -n ${CUDA_VISIBLE_DEVICES-} ]]; then
+if [[ $TRELLIS_PROCESS == [0-9]* && -n ${CUDA_VISIBLE_DEVICES-} ]]; then
     IFS=, read -ra trellis_cards <<<"$CUDA_VISIBLE_DEVICES"
     if ((TRELLIS_PROCESS >= ${#trellis_cards[@]})); then
         echo "error: there is no GPU with the id $TRELLIS_PROCESS: ids count from 0 within" \
@@ -32,7 +32,7 @@ if [[ $TRELLIS_PROCESS != cpu && -n ${CUDA_VISIBLE_DEVICES-} ]]; then
         exit 2
     fi
     export CUDA_VISIBLE_DEVICES=${trellis_cards[TRELLIS_PROCESS]}
-elif [[ $TRELLIS_PROCESS != cpu && ! -v CUDA_VISIBLE_DEVICES ]]; then
+elif [[ $TRELLIS_PROCESS == [0-9]* && ! -v CUDA_VISIBLE_DEVICES ]]; then
     export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=$TRELLIS_PROCESS
 fi
 
@@ -40,6 +40,7 @@ fi
 cd "$trellis_root"
 if [[ -z ${TRELLIS-} ]]; then
     [[ $TRELLIS_PROCESS == cpu ]] && trellis_goal=build/trellis || trellis_goal=all
+    [[ $TRELLIS_PROCESS != master ]] || scripts/setup.sh mpi
     scripts/build.sh "$trellis_goal"
     TRELLIS=build/trellis
 fi

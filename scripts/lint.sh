@@ -13,7 +13,7 @@ files() {
     find ./*.sh .ci*/ base dataloaders models scripts template tests -type f \( "$@" \) | sort
 }
 mapfile -t c_files < <(files -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-mapfile -t shell_files < <(files -name '*.sh' -o -path .ci/run)
+mapfile -t shell_files < <(files -name '*.sh' -o -name '*.sbatch' -o -path .ci/run)
 # From the environment, since layouts differ between versions of clang-format.
 clang_format=$(dirname "$python")/clang-format
 [[ -x $clang_format ]] || clang_format=clang-format

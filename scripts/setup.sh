@@ -17,6 +17,15 @@ build  zlib1g-dev       pkg-config --exists zlib
 build  libstb-dev       pkg-config --exists stb
 build  libmd-dev        pkg-config --exists libmd
 build  libmicrohttpd-dev pkg-config --exists libmicrohttpd
+mpi    libopenmpi-dev   pkg-config --exists ompi-c
+mpi    openmpi-bin      has mpirun
+ssh    openssh-client   has ssh
+ssh    openssh-server   test -x /usr/sbin/sshd
+cluster iproute2        has ip
+cluster slurmctld       test -x /usr/sbin/slurmctld
+cluster slurmd          test -x /usr/sbin/slurmd
+cluster slurm-client    has sbatch
+cluster munge           has munge
 test   libcmocka-dev    pkg-config --exists cmocka
 test   g++              has c++
 test   jq               has jq

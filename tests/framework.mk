@@ -2,6 +2,7 @@
 
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 FUZZ_SECONDS ?= 600
+TEST_GROUPS := mpi
 
 include tests/emulation/emulation.mk
 

@@ -9,7 +9,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 .PHONY: test test-programs test-sanitize lint format
 
 test: ## install what is missing, build, and run the tests (ONLY=TEXT picks files by name)
-	@scripts/setup.sh test
+	@scripts/setup.sh test $(TEST_GROUPS)
 	@$(MAKE) test-programs
 	@tests/run.sh $(BUILD) '$(ONLY)'
 
@@ -18,7 +18,7 @@ test-sanitize: ## the same under AddressSanitizer and UBSan
 
 lint: ## clang-format, clang-tidy, shellcheck, ruff, mypy, and a build with -Werror
 	@scripts/lint.sh all $(LANGUAGE) -Wall -Wextra
-	@$(MAKE) $(BUILD)/strict/trellis $(if $(NVCC),cuda) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' STRICT=1
+	@$(MAKE) $(BUILD)/strict/trellis $(if $(NVCC),cuda $(if $(wildcard $(NCCL_PLUGIN)),nccl)) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' STRICT=1
 
 format: ## put C and Python files into the project's layout
 	@scripts/lint.sh format

@@ -16,6 +16,7 @@ Graph *nn_new_graph(Device *device, uint64_t seed)
     current->device = current->pool.device = device;
     current->pool.bypassed = getenv("TRELLIS_NO_POOL");
     current->seed = seed;
+    current->share = 1;
     nn_restart_random(0, 0);
     return current;
 }
@@ -65,6 +66,12 @@ void nn_restart_random(uint64_t purpose, uint64_t step)
 {
     current->step_key = nn_mix(nn_mix(current->seed, purpose), step);
     current->sites.count = 0;
+}
+
+uint64_t nn_own_random_key(const char *site)
+{
+    uint64_t key = nn_random_key(site);
+    return current->rank ? nn_mix(key, (uint64_t)current->rank) : key;
 }
 
 uint64_t nn_random_key(const char *site)

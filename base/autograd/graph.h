@@ -67,6 +67,12 @@ typedef struct {
     uint64_t uses;
 } SiteUse;
 
+/* Told, before a backward pass and after each of its nodes, how many are left. */
+typedef struct {
+    void (*notify)(void *context, int64_t nodes_left);
+    void *context;
+} Follower;
+
 typedef struct {
     Device *device;
     Pool pool;
@@ -85,6 +91,13 @@ typedef struct {
     const char *op_origin;
     Trace *trace; /* or NULL */
     NN_ARRAY(DelayedProduct) delayed;
+
+    Follower follower; /* of the next backward pass */
+
+    /* In a distributed job. */
+    int rank;
+    float share;      /* of the latest batch, that this process has */
+    bool sums_shares; /* so a loss counts by that */
 
     uint64_t seed, step_key;
     NN_ARRAY(SiteUse) sites;

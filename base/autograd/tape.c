@@ -303,12 +303,19 @@ void nn_backward(Tensor loss)
     else if (!nn_needs_grad(loss))
         nn_refuse("the loss depends on no weight, or its pass records no gradients");
     graph->reads.count = graph->op.first_read;
-    ScaleArgs seed = {.x = nn_data(nn_constant(NN_SCALAR, 1)), .scale = 1};
+    ScaleArgs seed = {.x = nn_data(nn_constant(NN_SCALAR, 1)),
+                      .scale = graph->sums_shares ? graph->share : 1};
     seed.out = nn_grad_out(loss);
     nn_launch(&nn_scale_kernel, &seed, (Grid){1, 1, 1});
 
-    for (int64_t i = graph->tape.count - 1; nn_ok() && i >= graph->first_node; i--)
-        run_backward(graph, &graph->tape.items[i]);
+    Follower follower = graph->follower;
+    graph->follower = (Follower){0};
+    for (int64_t left = graph->tape.count - graph->first_node; nn_ok() && left >= 0; left--) {
+        if (follower.notify)
+            follower.notify(follower.context, left);
+        if (left)
+            run_backward(graph, &graph->tape.items[graph->first_node + left - 1]);
+    }
     nn_finish_products(NULL);
     clear_tape(graph);
 }

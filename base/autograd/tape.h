@@ -79,5 +79,8 @@ const float *nn_packed(Tensor weight, GemmShape shape);
  * the gradient is needed, so that the thin products of many time steps become one. */
 void nn_add_weight_grad(Tensor weight, Tensor x, Tensor y);
 
-/* A key for nn_uniform_at, from the seed, the step, the site and how often the step has used it. */
+/* A key for nn_uniform_at, from the seed, the step, the site and how often the step has used it.
+ * It is the same in every process of a distributed job. */
 uint64_t nn_random_key(const char *site);
+/* One that differs between them, as noise on their different examples should. */
+uint64_t nn_own_random_key(const char *site);

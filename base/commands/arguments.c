@@ -21,12 +21,20 @@ static void return_extra_values(Setting *flag, const Option *option, TextList *w
 
 bool nn_take_flags(Invocation *call, Config *config, const Option *options, void *state)
 {
+    if (call->wants_help)
+        printf("Usage: %s\n", call->usage);
+    return nn_take_more_flags(call, config, "Options of this command", options, state);
+}
+
+bool nn_take_more_flags(Invocation *call, Config *config, const char *title, const Option *options,
+                        void *state)
+{
     *config = (Config){0};
-    nn_bind_options(config, "Options of this command", options, state);
+    nn_bind_options(config, title, options, state);
     if (call->wants_help) {
         Buffer help = {0};
         nn_append_help(&help, config);
-        printf("Usage: %s\n%s", call->usage, nn_buffer_text(&help));
+        fputs(nn_buffer_text(&help), stdout);
         nn_buffer_free(&help);
         return false;
     }

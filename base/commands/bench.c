@@ -7,7 +7,7 @@
 #include "base/commands/commands.h"
 #include "base/core/clock.h"
 #include "base/core/threads.h"
-#include "base/engine/run.h"
+#include "base/engine/together.h"
 
 typedef struct {
     double seconds;
@@ -36,8 +36,9 @@ static void measure(Run *run, const char *name, double seconds)
         nn_wait();
         NN_PUSH(times, nn_seconds() - start);
         total += times.items[times.count - 1];
+        nn_transfer(NN_BROADCAST, &total, sizeof total, 0);
     }
-    if (nn_ok() && times.count) {
+    if (nn_ok() && times.count && nn_is_master()) {
         qsort(times.items, (size_t)times.count, sizeof *times.items, compare_times);
         double median = (times.items[(times.count - 1) / 2] + times.items[times.count / 2]) / 2;
         struct rusage usage;
@@ -49,6 +50,11 @@ static void measure(Run *run, const char *name, double seconds)
         cJSON_AddNumberToObject(result, "skipped_updates", (double)run->state.skipped_updates);
         cJSON_AddNumberToObject(result, "peak_mb", round((double)usage.ru_maxrss * 1024 / 1e6));
         cJSON_AddNumberToObject(result, "threads", nn_thread_count());
+        if (nn_team()->is_connected) {
+            cJSON_AddNumberToObject(result, "processes", nn_team()->computing);
+            cJSON_AddNumberToObject(result, "gradient_bytes_per_step",
+                                    round((double)nn_gradient_bytes() / (double)(times.count + 1)));
+        }
         cJSON_AddStringToObject(result, "device", run->experiment->device->description);
         nn_print_json(result);
         fflush(stdout);
@@ -69,7 +75,7 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
     Run run = {0};
     if (nn_configure(&experiment, call->registry, &flags, NN_FOR_BENCHMARK) &&
         nn_open_data(&experiment) && nn_build_model(&experiment) &&
-        nn_setup_run(&run, &experiment, false)) {
+        nn_setup_run(&run, &experiment, false) && nn_team_up(&run)) {
         run.state.step = workload->first_step;
         measure(&run, workload->name, seconds);
     }
@@ -105,11 +111,13 @@ int nn_bench_command(Invocation *call)
 {
     BenchFlags flags = {0};
     Config own;
-    if (nn_take_flags(call, &own, options, &flags))
+    if (nn_take_flags(call, &own, options, &flags) && nn_join_team(0))
         for (int64_t i = 0; i < NN_MAX(call->words.count, 1); i++)
             run_named(call, &flags, call->words.count ? call->words.items[i] : NULL);
     if (call->wants_help)
         puts("\nOther options are those of `trellis train`, such as --threads or --device.");
     nn_free_config(&own);
+    if (nn_ok())
+        nn_leave_team();
     return 0;
 }

@@ -28,6 +28,8 @@ static const struct {
     {"bench", nn_bench_command, "[WORKLOAD...]", "time training steps"},
     {"launch", nn_launch_command, "[ENV_NAME] [OPTION...]", NULL},
     {"supervise", nn_supervise_command, "", NULL},
+    {"member", nn_member_command, "", NULL},
+    {"cluster", nn_cluster_command, "", NULL},
 };
 
 static void print_commands(FILE *out)

@@ -18,13 +18,15 @@ typedef int Command(Invocation *call);
 Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command,
     nn_bench_command, nn_check_command, nn_convert_command;
 Command nn_serve_command, nn_pipeline_command, nn_runs_command, nn_launch_command,
-    nn_supervise_command;
+    nn_supervise_command, nn_member_command, nn_cluster_command;
 
 int nn_main(int argc, char **argv, const Registry *registry);
 
 /* Moves the command's own flags from `call` into `state`, through `config`, which the caller
  * frees. Returns false after an error, or after printing the help that was asked for. */
 bool nn_take_flags(Invocation *call, Config *config, const Option *options, void *state);
+bool nn_take_more_flags(Invocation *call, Config *config, const char *title, const Option *options,
+                        void *state);
 /* Fails unless there are from `least` to `most` words. */
 bool nn_expect_words(const Invocation *call, int least, int most);
 bool nn_expect_no_flags(const Invocation *call, Config *own);

@@ -5,28 +5,59 @@
 #include "base/commands/record/record.h"
 #include "base/engine/loop.h"
 #include "base/engine/signals.h"
+#include "base/engine/together.h"
 
 typedef struct {
     bool dry_run;
+    int ps;
 } TrainFlags;
 
 static const Option options[] = {
     NN_BOOL(TrainFlags, dry_run, false,
             "check options, data and model, print the options, and write nothing"),
+    NN_INT(TrainFlags, ps, 0, "under mpirun, how many of the last ranks are parameter servers"),
     {0},
 };
+
+static int report_error(void)
+{
+    Status status = nn_status();
+    if (status)
+        nn_message(NN_LOG_ERROR, "%s", nn_error_message());
+    if (status && nn_team()->is_connected)
+        nn_announce_failure(nn_error_message());
+    nn_clear_error();
+    return (int)status;
+}
 
 static int train(Run *run)
 {
     if (nn_start_run(run))
         nn_announce_ready();
     int status = nn_complete_run(run);
-    if (!nn_ok())
-        nn_message(NN_LOG_ERROR, "%s", nn_error_message());
-    nn_clear_error();
+    report_error();
     if (nn_job_directory(run))
         nn_record_own_result(nn_job_directory(run));
     nn_downgrade_error();
+    return status;
+}
+
+static int take_part(const Invocation *call, bool dry_run)
+{
+    Experiment experiment;
+    Run run;
+    int status = 0;
+    if (nn_prepare_run(&run, &experiment, call->registry, &call->flags) && !dry_run) {
+        status = train(&run);
+    } else if (nn_ok()) {
+        nn_disband(&run);
+        char *config = nn_config_text(&experiment);
+        fputs(nn_is_master() ? config : "", stdout);
+        free(config);
+    }
+    nn_close_run(&run);
+    nn_close_experiment(&experiment);
+    nn_unlock_run(&run);
     return status;
 }
 
@@ -42,18 +73,15 @@ int nn_train_command(Invocation *call)
         return 0;
 
     nn_catch_stop_signals();
-    Experiment experiment;
-    Run run;
+    if (!nn_join_team(flags.ps))
+        return 0;
     int status = 0;
-    if (nn_prepare_run(&run, &experiment, call->registry, &call->flags) && !flags.dry_run) {
-        status = train(&run);
-    } else if (nn_ok()) {
-        char *config = nn_config_text(&experiment);
-        fputs(config, stdout);
-        free(config);
-    }
-    nn_close_run(&run);
-    nn_close_experiment(&experiment);
-    nn_unlock_run(&run);
+    if (nn_is_server())
+        nn_serve_parameters(nn_announce_ready, nn_stop_signal);
+    else
+        status = take_part(call, flags.dry_run);
+    status = nn_ok() ? status : report_error();
+    if (!status || status > 128)
+        nn_leave_team();
     return status;
 }

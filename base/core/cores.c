@@ -7,6 +7,8 @@
 #include "base/core/files.h"
 #include "base/core/threads.h"
 
+static int core_sharers = 1;
+
 static void read_small_file(const char *path, char *text, size_t size)
 {
     FILE *file = fopen(path, "re");
@@ -65,5 +67,10 @@ int nn_available_cores(void)
     char membership[4096];
     read_small_file("/proc/self/cgroup", membership, sizeof membership);
     int quota = nn_cgroup_cores("/sys/fs/cgroup", membership);
-    return NN_MAX(1, quota ? NN_MIN(cores, quota) : cores);
+    return NN_MAX(1, (quota ? NN_MIN(cores, quota) : cores) / core_sharers);
+}
+
+void nn_share_cores(int sharers)
+{
+    core_sharers = sharers;
 }

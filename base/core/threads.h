@@ -16,6 +16,8 @@ void nn_parallel(int64_t count, Task *task, void *context);
 
 /* The cores that this process may use, given its affinity and its container's CPU quota. */
 int nn_available_cores(void);
+/* From now on, only this process's share of them. */
+void nn_share_cores(int sharers);
 /* The tightest quota, in cores rounded up, on the control groups that `membership` (the text of
  * /proc/self/cgroup) names under the mount point `root`; 0 if there is none. */
 int nn_cgroup_cores(const char *root, const char *membership);

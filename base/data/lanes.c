@@ -8,11 +8,23 @@ Shape nn_carried_shape(const Lanes *lanes, int index)
     return NN_SHAPE(lanes->count, lanes->network->states[index].width);
 }
 
-float *nn_carried(Lanes *lanes, int index)
+Shape nn_all_carried_shape(const Lanes *lanes, int index)
+{
+    return NN_SHAPE(NN_MAX(lanes->total, lanes->count), lanes->network->states[index].width);
+}
+
+float *nn_all_carried(Lanes *lanes, int index)
 {
     if (!lanes->carried[index])
-        lanes->carried[index] = nn_device_floats(nn_shape_count(nn_carried_shape(lanes, index)));
+        lanes->carried[index] =
+            nn_device_floats(nn_shape_count(nn_all_carried_shape(lanes, index)));
     return lanes->carried[index];
+}
+
+float *nn_carried(Lanes *lanes, int index)
+{
+    float *all = nn_all_carried(lanes, index);
+    return all ? all + (int64_t)lanes->first * lanes->network->states[index].width : NULL;
 }
 
 Batch nn_make_batch(Lanes *lanes, Tensor input, Tensor target, int64_t examples)
@@ -35,7 +47,7 @@ void nn_free_lanes(Lanes *lanes)
 {
     for (int i = 0; i < NN_MAX_STATES; i++)
         if (lanes->carried[i])
-            nn_release_floats(lanes->carried[i], nn_shape_count(nn_carried_shape(lanes, i)));
+            nn_release_floats(lanes->carried[i], nn_shape_count(nn_all_carried_shape(lanes, i)));
 }
 
 static bool is_declared(const Batch *batch, State state)

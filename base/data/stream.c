@@ -3,10 +3,21 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/autograd/graph.h"
 #include "base/core/clock.h"
 #include "base/data/streaming.h"
 
 enum { PIECE_SIZE = 8 };
+
+Portion nn_portion(Shard shard, int total)
+{
+    int shards = NN_MAX(shard.count, 1), each = total / shards, larger = total % shards;
+    int count = each + (shard.index < larger);
+    if (!count)
+        return (Portion){.count = 1};
+    return (Portion){shard.index * each + NN_MIN(shard.index, larger), count,
+                     (float)count / (float)total};
+}
 
 static int64_t example_count(const StreamSource *source)
 {
@@ -51,10 +62,12 @@ bool nn_open_stream(Stream *stream, StreamSource source, const Network *network)
         source.window = 1;
     if (!spec->sequence && example_count(&source))
         source.batch_size = (int)NN_MIN(source.batch_size, example_count(&source));
-    *stream = (Stream){source, .lanes = {.network = network, .count = source.batch_size}};
+    Portion own = nn_portion(source.shard, source.batch_size);
+    *stream =
+        (Stream){source, .lanes = {network, own.count, own.first, .total = source.batch_size}};
     if (row_count(&source) < (source.training ? source.window : 1))
         return reject_short_data(&source);
-    size_t examples = (size_t)source.batch_size * (size_t)NN_MIN(source.window, row_count(&source));
+    size_t examples = (size_t)own.count * (size_t)NN_MIN(source.window, row_count(&source));
     examples *= spec->sequence ? 1 : NN_PREFETCH_DEPTH;
     stream->inputs = calloc(examples, bytes_of(spec->input));
     stream->targets = calloc(examples, bytes_of(spec->target));
@@ -98,18 +111,19 @@ static uint64_t sweep_key(const Stream *stream, int64_t position)
 }
 
 /* `steps` is 0 unless the data is a sequence. */
-static Batch finish_batch(Stream *stream, Example first, int steps, int size, int64_t examples)
+static Batch finish_batch(Stream *stream, Example first, int steps, Portion own, int64_t examples)
 {
     const DataSpec *spec = stream->source.spec;
-    Shape input = nn_with_first_dim(size, spec->input),
-          target = nn_with_first_dim(size, spec->target);
+    Shape input = nn_with_first_dim(own.count, spec->input),
+          target = nn_with_first_dim(own.count, spec->target);
     if (steps) {
         input = nn_with_first_dim(steps, input);
         target = nn_with_first_dim(steps, target);
     }
     Tensor inputs = nn_upload(spec->input_type, input, first.input);
     Tensor targets = nn_upload(spec->target_type, target, first.target);
-    return nn_make_batch(&stream->lanes, inputs, targets, examples);
+    nn_graph()->share = own.share;
+    return nn_make_batch(&stream->lanes, inputs, targets, own.share > 0 ? examples : 0);
 }
 
 /* Lanes are contiguous. When evaluating, the first few take one more each, to use up the
@@ -124,10 +138,12 @@ static Batch window_at(Stream *stream, int64_t position)
     int64_t longer = source->training ? 0 : count % lanes, first = batch * source->window;
     int steps = (int)NN_MIN(source->window, row_count(source) - first);
     int64_t examples = 0;
-    for (int64_t lane = 0; lane < lanes; lane++) {
+    Portion own = nn_portion(source->shard, source->batch_size);
+    for (int64_t lane = own.first; lane < own.first + own.count; lane++) {
         int64_t start = lane * length + NN_MIN(lane, longer) + first;
         for (int64_t t = 0; t < steps; t++) {
-            Example example = read_example(stream, key, (start + t) % count, t * lanes + lane);
+            Example example =
+                read_example(stream, key, (start + t) % count, t * own.count + lane - own.first);
             if (first + t < length + (lane < longer))
                 examples++;
             else
@@ -135,7 +151,7 @@ static Batch window_at(Stream *stream, int64_t position)
         }
     }
     stream->waited += nn_seconds();
-    return finish_batch(stream, room_at(stream, 0), steps, source->batch_size, examples);
+    return finish_batch(stream, room_at(stream, 0), steps, own, examples);
 }
 
 static int64_t first_example(const Stream *stream, int64_t position)
@@ -145,16 +161,24 @@ static int64_t first_example(const Stream *stream, int64_t position)
 
 static int64_t first_place(const Stream *stream, int64_t position)
 {
-    return position % NN_PREFETCH_DEPTH * stream->source.batch_size;
+    return position % NN_PREFETCH_DEPTH * stream->lanes.count;
+}
+
+static Portion portion_at(const Stream *stream, int64_t position)
+{
+    const StreamSource *source = &stream->source;
+    return nn_portion(
+        source->shard,
+        (int)NN_MIN(source->batch_size, example_count(source) - first_example(stream, position)));
 }
 
 static void fill_piece(const void *context, int64_t position, int piece)
 {
     const Stream *stream = context;
     const StreamSource *source = &stream->source;
-    int64_t count = example_count(source), first = first_example(stream, position);
-    int64_t end =
-        NN_MIN(NN_MIN((int64_t)(piece + 1) * PIECE_SIZE, source->batch_size), count - first);
+    Portion own = portion_at(stream, position);
+    int64_t count = example_count(source), first = first_example(stream, position) + own.first;
+    int64_t end = NN_MIN((int64_t)(piece + 1) * PIECE_SIZE, own.count);
     uint64_t key = sweep_key(stream, position);
     for (int64_t i = (int64_t)piece * PIECE_SIZE; i < end; i++)
         read_example(stream, key,
@@ -167,14 +191,13 @@ static Batch examples_at(Stream *stream, int64_t position)
     const StreamSource *source = &stream->source;
     if (!stream->prefetcher)
         stream->prefetcher = nn_start_prefetch(
-            fill_piece, stream, (int)nn_divide_up(source->batch_size, PIECE_SIZE), source->threads,
+            fill_piece, stream, (int)nn_divide_up(stream->lanes.count, PIECE_SIZE), source->threads,
             source->training ? INT64_MAX : nn_sweep_length(stream));
     stream->waited -= nn_seconds();
     nn_await_batch(stream->prefetcher, position);
     stream->waited += nn_seconds();
-    int size =
-        (int)NN_MIN(source->batch_size, example_count(source) - first_example(stream, position));
-    return finish_batch(stream, room_at(stream, first_place(stream, position)), 0, size, size);
+    Portion own = portion_at(stream, position);
+    return finish_batch(stream, room_at(stream, first_place(stream, position)), 0, own, own.count);
 }
 
 Batch nn_next_batch(Stream *stream)

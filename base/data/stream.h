@@ -5,6 +5,20 @@
 #include "base/data/lanes.h"
 #include "base/data/prefetch.h"
 
+/* One process's part of every batch. Zero is the whole. */
+typedef struct {
+    int index, count;
+} Shard;
+
+typedef struct {
+    int first, count;
+    float share;
+} Portion;
+
+/* Of a batch of `total` rows or lanes. If there are too few to go round, a shard still gets one to
+ * run, with a share of 0. */
+Portion nn_portion(Shard shard, int total);
+
 typedef struct {
     const Dataset *dataset;
     const DataSpec *spec;
@@ -15,6 +29,7 @@ typedef struct {
     bool training;
     uint64_t seed;
     int threads; /* that read ahead; a sequence needs none */
+    Shard shard;
 } StreamSource;
 
 typedef struct Stream {

@@ -53,6 +53,9 @@ struct Device {
     char description[160];
     /* How many bytes an op that works in tiles should hold at once. */
     size_t tile_bytes;
+    /* The one exception to the rule above: its memory is the host's, and work is done when the call
+     * returns, so MPI may use it in place. */
+    bool is_host;
 
     /* Aligned to 256 bytes. NULL, with an error, if there is no room. */
     void *(*allocate)(Device *self, size_t size);
@@ -86,9 +89,12 @@ Device *nn_open_cpu(int threads);
 
 typedef struct {
     bool tf32; /* products may round their inputs to 10 bits of mantissa */
+    int place; /* picks among the cards that CUDA_VISIBLE_DEVICES leaves, going round */
 } CudaOptions;
 
-/* Loads the CUDA plugin, and opens the first card that CUDA_VISIBLE_DEVICES leaves. */
+/* Loads the CUDA plugin, and opens a card. */
 Device *nn_open_cuda(CudaOptions options);
+/* The visible ones; 0, with no error, if CUDA cannot be used. */
+int nn_count_cards(void);
 /* After the last CUDA device is closed, lets go of the card itself, for another process to have. */
 void nn_leave_cuda(void);

@@ -13,21 +13,36 @@ static void raise_error(bool unavailable, const char *message)
     nn_raise(unavailable ? NN_BAD_INPUT : NN_FAILED, "%s", message);
 }
 
-static Path plugin_path(void)
+/* The file that the variable names stands for both plugins. */
+static Path plugin_path(const char *name)
 {
     const char *chosen = getenv("TRELLIS_CUDA_PLUGIN");
     Path program = {""};
     if (chosen || readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
-        return nn_path("%s", chosen ? chosen : NN_CUDA_PLUGIN);
+        return nn_path("%s", chosen ? chosen : name);
     Path folder = nn_parent_path(program.text);
-    Path installed = nn_path("%s/../lib/trellis/" NN_CUDA_PLUGIN, folder.text);
-    Path beside = nn_path("%s/" NN_CUDA_PLUGIN, folder.text);
+    Path installed = nn_path("%s/../lib/trellis/%s", folder.text, name);
+    Path beside = nn_path("%s/%s", folder.text, name);
     return !nn_exists(beside.text) && nn_exists(installed.text) ? installed : beside;
+}
+
+/* ISO C has no cast from dlsym's result to a function. */
+typedef union {
+    void *address;
+    PluginEntry *open;
+    void (*leave)(void);
+    int (*count)(void);
+    CardLink *(*link)(Device *cuda);
+} Entry;
+
+static Entry entry_of(void *plugin, const char *name)
+{
+    return (Entry){plugin ? dlsym(plugin, name) : NULL};
 }
 
 Device *nn_open_cuda(CudaOptions options)
 {
-    Path path = plugin_path();
+    Path path = plugin_path(NN_CUDA_PLUGIN);
     if (!nn_exists(path.text)) {
         nn_bad_input("no CUDA toolkit was found when Trellis was built, so %s is missing; install "
                      "the toolkit, put nvcc on PATH, and run make",
@@ -35,10 +50,7 @@ Device *nn_open_cuda(CudaOptions options)
         return NULL;
     }
     library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
-    union {
-        void *address;
-        PluginEntry *open;
-    } entry = {library ? dlsym(library, NN_CUDA_ENTRY) : NULL};
+    Entry entry = entry_of(library, NN_CUDA_ENTRY);
     if (entry.open)
         return entry.open(&(PluginHost){sizeof(Device), options, raise_error});
     nn_bad_input("the CUDA toolkit's libraries could not be loaded: %s", dlerror());
@@ -47,10 +59,26 @@ Device *nn_open_cuda(CudaOptions options)
 
 void nn_leave_cuda(void)
 {
-    union {
-        void *address;
-        void (*leave)(void);
-    } entry = {library ? dlsym(library, NN_CUDA_LEAVE) : NULL};
+    Entry entry = entry_of(library, NN_CUDA_LEAVE);
     if (entry.leave)
         entry.leave();
+}
+
+int nn_count_cards(void)
+{
+    Entry entry =
+        entry_of(dlopen(plugin_path(NN_CUDA_PLUGIN).text, RTLD_NOW | RTLD_LOCAL), NN_CUDA_COUNT);
+    return entry.count ? entry.count() : 0;
+}
+
+CardLink *nn_open_nccl(Device *cuda)
+{
+    Path path = plugin_path(NN_NCCL_PLUGIN);
+    if (!nn_exists(path.text))
+        return NULL;
+    Entry entry = entry_of(dlopen(path.text, RTLD_NOW | RTLD_LOCAL), NN_NCCL_ENTRY);
+    if (entry.link)
+        return entry.link(cuda);
+    nn_fail("NCCL could not be loaded: %s", dlerror());
+    return NULL;
 }

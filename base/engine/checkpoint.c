@@ -5,6 +5,7 @@
 #include "base/core/clock.h"
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/store.h"
+#include "base/engine/together.h"
 
 static void add_count(Store *store, char *name, int64_t *count)
 {
@@ -36,7 +37,7 @@ static void add_stream(Store *store, NamedStream *named)
     add_count(store, nn_format("stream/%s/position", named->name), &named->stream.position);
     for (int i = 0; i < lanes->network->state_count; i++)
         nn_store_add(store, nn_format("stream/%s/%s", named->name, lanes->network->states[i].name),
-                     "F32", nn_carried_shape(lanes, i), nn_carried(lanes, i), true);
+                     "F32", nn_all_carried_shape(lanes, i), nn_all_carried(lanes, i), true);
 }
 
 static Store model_store(const Run *run)
@@ -153,8 +154,12 @@ static Path checkpoint_directory(const char *job)
 bool nn_save_checkpoint(Run *run)
 {
     const Experiment *e = run->experiment;
-    if (!nn_flush_journal(&run->journal))
-        return false;
+    nn_gather_state(run);
+    run->agreed.time_to_save = false;
+    if (!nn_is_master())
+        run->saved_step = run->state.step;
+    if (!nn_is_master() || !nn_ok() || !nn_flush_journal(&run->journal))
+        return nn_ok();
     Path directory = checkpoint_directory(run->directory.text);
     cJSON *state = state_json(run), *metadata = cJSON_CreateObject();
     Buffer text = {0};
@@ -213,7 +218,27 @@ bool nn_resume(Run *run, const char *job_directory)
     return nn_ok();
 }
 
-bool nn_restore_best(Run *run)
+bool nn_share_state(Run *run)
+{
+    if (!nn_team()->is_connected)
+        return true;
+    nn_transfer(NN_BROADCAST, &run->state, sizeof run->state, 0);
+    run->saved_step = run->state.step;
+    if (!nn_is_master())
+        run->state.pending.count = 0;
+    /* These say which moments there are. */
+    for (int64_t i = 0; run->state.step && i < run->optimizers.count; i++) {
+        Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
+        for (int64_t j = 0; j < optimizer->weights.count; j++)
+            nn_transfer(NN_BROADCAST, &optimizer->weights.items[j].updates, sizeof(int64_t), 0);
+    }
+    Store store = whole_store(run, NULL);
+    nn_broadcast_store(&store, &run->experiment->network);
+    nn_free_store(&store);
+    return nn_ok();
+}
+
+static bool read_best(Run *run)
 {
     Path directory = checkpoint_directory(run->directory.text);
     Safetensors file;
@@ -224,4 +249,19 @@ bool nn_restore_best(Run *run)
     nn_free_store(&store);
     nn_close_safetensors(&file);
     return nn_ok();
+}
+
+bool nn_restore_best(Run *run)
+{
+    bool restored = !nn_is_master() || read_best(run);
+    if (!restored) {
+        nn_fail_in("exporting the last weights instead of the best");
+        nn_downgrade_error();
+    }
+    nn_transfer(NN_BROADCAST, &restored, sizeof restored, 0);
+    Store store = model_store(run);
+    if (restored)
+        nn_broadcast_store(&store, &run->experiment->network);
+    nn_free_store(&store);
+    return restored;
 }

@@ -13,5 +13,8 @@
 bool nn_save_checkpoint(Run *run);
 /* Restores the newest whole checkpoint of the job, if it has any. Writes nothing. */
 bool nn_resume(Run *run, const char *job_directory);
-/* Restores the weights and the trainer's values of the best step, and leaves the rest. */
+/* Gives the rest of a team what the master has, whether resumed or fresh. */
+bool nn_share_state(Run *run);
+/* Restores the weights and the trainer's values of the best step, and leaves the rest. If it
+ * cannot, it warns. */
 bool nn_restore_best(Run *run);

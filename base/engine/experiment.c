@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/core/values.h"
+#include "base/dist/team.h"
 #include "base/engine/export.h"
 #include "base/formats/yaml.h"
 
@@ -70,7 +71,7 @@ bool nn_open_data(Experiment *e)
 Device *nn_open_device(const RunOptions *options)
 {
     if (options->device == NN_DEVICE_CUDA)
-        return nn_open_cuda((CudaOptions){options->tf32});
+        return nn_open_cuda((CudaOptions){options->tf32, nn_team()->place});
     return nn_open_cpu(options->threads);
 }
 

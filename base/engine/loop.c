@@ -13,6 +13,7 @@
 #include "base/engine/progress.h"
 #include "base/engine/provenance.h"
 #include "base/engine/signals.h"
+#include "base/engine/together.h"
 
 #define RESERVE_FILE ".reserve"
 
@@ -25,9 +26,16 @@ static bool check_export_path(const char *path)
            nn_bad_input("export_path: cannot write under %s", existing.text);
 }
 
-bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Settings *flags)
+static bool prepare_worker(Run *run, Experiment *e, const Registry *registry)
 {
-    *run = (Run){.lock = -1};
+    Settings flags = nn_share_options(NULL);
+    bool configured = nn_configure(e, registry, &flags, NN_FOR_TRAINING);
+    nn_free_settings(&flags);
+    return configured && nn_open_data(e) && nn_build_model(e) && nn_setup_run(run, e, false);
+}
+
+static bool prepare_master(Run *run, Experiment *e, const Registry *registry, const Settings *flags)
+{
     if (!nn_configure(e, registry, flags, NN_FOR_TRAINING))
         return false;
     const char *job = e->options.job_dir;
@@ -35,6 +43,10 @@ bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Set
         return false;
     if (e->options.export_path && !check_export_path(e->options.export_path))
         return false;
+    if (nn_team()->is_connected) {
+        Settings shared = nn_share_options(e);
+        nn_free_settings(&shared);
+    }
     if (!nn_open_data(e) || !nn_build_model(e) || !nn_setup_run(run, e, false))
         return false;
     if (job && nn_is_pipeline(job))
@@ -47,6 +59,14 @@ bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Set
             "as --load_path, with another --job-dir or none",
             job);
     return !job || nn_resume(run, job);
+}
+
+bool nn_prepare_run(Run *run, Experiment *e, const Registry *registry, const Settings *flags)
+{
+    *run = (Run){.lock = -1};
+    return (nn_is_master() ? prepare_master(run, e, registry, flags)
+                           : prepare_worker(run, e, registry)) &&
+           nn_check_same_experiment(e) && nn_share_state(run) && nn_team_up(run);
 }
 
 static bool claim_directory(Run *run)
@@ -97,12 +117,9 @@ static void recall_given(const Run *run)
     cJSON_Delete(summary);
 }
 
-bool nn_start_run(Run *run)
+static bool open_job(Run *run)
 {
     Experiment *e = run->experiment;
-    run->started = run->saved_at = nn_seconds();
-    run->started_at = nn_wall_time();
-    run->first_step = run->state.step;
     recall_given(run);
     if (!nn_note_data(e) || !claim_directory(run) ||
         !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
@@ -121,6 +138,19 @@ bool nn_start_run(Run *run)
     if (nn_ok())
         nn_info("Running %s (%ld parameters) on %s, in %s", e->options.model,
                 (long)nn_parameter_count(&e->network), e->device->description, run->directory.text);
+    return nn_ok();
+}
+
+bool nn_start_run(Run *run)
+{
+    run->started = run->saved_at = nn_seconds();
+    run->started_at = nn_wall_time();
+    run->first_step = run->state.step;
+    if (nn_is_master())
+        open_job(run);
+    else
+        nn_info("Running on %s", run->experiment->device->description);
+    nn_agree(run);
     return nn_ok();
 }
 
@@ -154,10 +184,7 @@ static bool evaluate(Run *run, Split split)
 /* A run that is going wrong must not push its good checkpoints out. */
 static bool is_healthy(const Run *run)
 {
-    for (int64_t i = 0; i < run->optimizers.count; i++)
-        if (run->optimizers.items[i]->skipped_in_a_row)
-            return false;
-    return !metric_is_broken(run);
+    return !run->agreed.is_skipping && !metric_is_broken(run);
 }
 
 static bool checkpoint_is_due(const Run *run)
@@ -167,8 +194,7 @@ static bool checkpoint_is_due(const Run *run)
     bool by_epoch = options->save_epoch && nn_ends_epoch(run, step) &&
                     nn_epochs_done(run, step) % options->save_epoch == 0;
     bool by_step = options->save_steps && step % options->save_steps == 0;
-    bool by_time = options->save_time > 0 && nn_seconds() - run->saved_at >= options->save_time;
-    return (by_epoch || by_step || by_time) && is_healthy(run);
+    return (by_epoch || by_step || run->agreed.time_to_save) && is_healthy(run);
 }
 
 static void end_epoch(Run *run)
@@ -178,6 +204,7 @@ static void end_epoch(Run *run)
     if (!evaluate(run, NN_VALID_SPLIT))
         return;
     nn_log_weights(run);
+    nn_agree(run);
     state->evaluated_step = state->step;
     run->saved_step = run->saved_step == state->step ? -1 : run->saved_step;
     bool improved = beats_best(run, &run->evaluation);
@@ -200,10 +227,7 @@ static const char *reason_to_end(const Run *run)
                                                                            : "reached max_steps";
     if (options->patience && run->state.epochs_since_best >= options->patience)
         return "stopped early: no new best within patience";
-    if (options->max_time > 0 && run->state.step > run->first_step &&
-        nn_seconds() - run->started >= options->max_time)
-        return "reached max_time";
-    return NULL;
+    return run->agreed.out_of_time ? "reached max_time" : NULL;
 }
 
 static const char *train(Run *run)
@@ -222,6 +246,8 @@ static const char *train(Run *run)
                 nn_save_checkpoint(run);
         }
     }
+    nn_settle_weights(run);
+    nn_debug_weights(run);
     /* Otherwise it is saved once the last evaluation has shown that the weights still work. */
     if (nn_ok() && run->saved_step != state->step && !metric_is_broken(run) &&
         (is_healthy(run) || nn_stopping(run)))
@@ -256,9 +282,6 @@ static bool choose_weights(Run *run, Metrics *metrics)
         nn_info("Going back to the best weights, of epoch %ld",
                 (long)nn_epoch_of(run, state->best_step));
         *metrics = state->best;
-    } else {
-        nn_fail_in("exporting the last weights instead of the best");
-        nn_downgrade_error();
     }
     return true;
 }
@@ -281,6 +304,8 @@ static bool conclude(Run *run, Metrics *metrics)
             return false;
         nn_merge_metrics(metrics, &run->evaluation);
     }
+    if (!nn_is_master())
+        return true;
     Path root = e->options.export_path ? nn_path("%s", e->options.export_path)
                                        : nn_path("%s/export", run->directory.text);
     return nn_flush_journal(&run->journal) && (!trains || nn_export(e, root.text, &run->exported));
@@ -306,7 +331,7 @@ static void announce(const Run *run, Outcome outcome)
 
 static int record_stop(Run *run)
 {
-    int signal_number = nn_stop_signal();
+    int signal_number = run->agreed.stop_signal;
     Path reason = nn_path("by signal %d (%s)", signal_number, strsignal(signal_number));
     Buffer job = {0};
     nn_append_shell_word(&job, run->directory.text);
@@ -326,6 +351,9 @@ int nn_complete_run(Run *run)
     if (!finished && nn_ok())
         nn_run_finish(run);
     nn_erase_progress();
+    nn_disband(run);
+    if (!nn_is_master() && nn_ok())
+        nn_info("%s at step %ld", finished ? "Finished" : "Stopped", (long)run->state.step);
     if (!nn_job_directory(run))
         return (int)nn_status();
 

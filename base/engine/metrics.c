@@ -30,13 +30,18 @@ static Metric *find_or_add(Metrics *metrics, const char *name)
     return &metrics->items[index];
 }
 
-void nn_add_metric(Metrics *metrics, const char *name, double value)
+void nn_add_to_metric(Metrics *metrics, const char *name, double sum, double count)
 {
     Metric *metric = find_or_add(metrics, name);
     if (metric) {
-        metric->sum += value;
-        metric->count++;
+        metric->sum += sum;
+        metric->count += count;
     }
+}
+
+void nn_add_metric(Metrics *metrics, const char *name, double value)
+{
+    nn_add_to_metric(metrics, name, value, 1);
 }
 
 double nn_metric(const Metrics *metrics, const char *name)

@@ -8,6 +8,8 @@
 typedef enum { NN_DEVICE_CPU, NN_DEVICE_CUDA } DeviceKind;
 typedef enum { NN_EXPORT_BEST, NN_EXPORT_LAST } ExportChoice;
 
+enum { NN_MOST_STALENESS = 63 };
+
 typedef struct {
     const char *model, *dataset, *data_dir, *dataloader;
     TextList train_files, eval_files, test_files;
@@ -37,7 +39,7 @@ typedef struct {
     LogLevel verbosity;
 
     int64_t seed;
-    int threads;
+    int threads, max_staleness;
     DeviceKind device;
     bool tf32;
 } RunOptions;

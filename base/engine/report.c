@@ -12,9 +12,10 @@ enum { HISTOGRAM_PIECES = 8, PIECE_SIZE = 512, MOST_IMAGES = 8, SAMPLE_WORDS = 1
 void nn_log_number(const char *name, double value)
 {
     Run *run = nn_current_run();
-    if (run)
-        nn_add_metric(run->activity == NN_STEPPING ? &run->state.pending : &run->evaluation, name,
-                      value);
+    if (run && run->activity != NN_STEPPING)
+        nn_add_metric(&run->evaluation, name, value);
+    else if (run && nn_graph()->share > 0)
+        nn_add_to_metric(&run->state.pending, name, value * nn_graph()->share, nn_graph()->share);
 }
 
 /* The step that a record belongs to: one that is running counts as done. */
@@ -165,6 +166,7 @@ void nn_log_inputs(Run *run)
     StreamSource source = nn_stream_source(run, NN_TRAIN_SPLIT, words ? 1 : MOST_IMAGES);
     source.window = SAMPLE_WORDS;
     source.threads = 0;
+    source.shard = (Shard){0};
     Stream stream;
     nn_open_stream(&stream, source, &run->experiment->network);
     Pass pass = nn_begin_pass(NN_EVALUATE);

@@ -6,6 +6,7 @@
 #include "base/core/clock.h"
 #include "base/core/threads.h"
 #include "base/engine/signals.h"
+#include "base/engine/together.h"
 
 enum { STEP_RANDOM = 1, EVALUATION_RANDOM, FINISH_RANDOM };
 enum { MOST_DATA_THREADS = 16 };
@@ -49,7 +50,9 @@ bool nn_only_scoring(const Run *run)
 
 bool nn_stopping(const Run *run)
 {
-    return nn_job_directory(run) && nn_stop_signal();
+    if (nn_team()->is_connected && !run->works_alone)
+        return run->agreed.stop_signal;
+    return (nn_job_directory(run) || nn_team()->is_connected) && nn_stop_signal();
 }
 
 void nn_plan(Run *run, Plan plan)
@@ -92,6 +95,7 @@ StreamSource nn_stream_source(const Run *run, Split split, int batch_size)
         NN_MAX(batch_size, 1),
         e->options.sequence_length,
         .seed = (uint64_t)e->options.seed,
+        .shard = run->works_alone ? (Shard){0} : (Shard){nn_team()->rank, nn_team()->computing},
         .threads = threads >= 0
                        ? threads
                        : (int)NN_MIN(nn_divide_up(nn_available_cores(), 2), MOST_DATA_THREADS)};
@@ -115,6 +119,9 @@ Stream *nn_new_stream(Run *run, const char *name, Split split, int batch_size)
     if (nn_ok() && source.training && named->stream.source.batch_size < batch_size)
         nn_warn("there are only %d training examples, so a batch is all of them, not %d",
                 named->stream.source.batch_size, batch_size);
+    if (nn_ok() && source.training && named->stream.source.batch_size < source.shard.count)
+        nn_bad_input("train_batch_size: a batch of %d cannot be shared among %d processes",
+                     named->stream.source.batch_size, source.shard.count);
     return &named->stream;
 }
 
@@ -172,6 +179,8 @@ bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring)
 {
     *run = (Run){experiment, only_scoring, .lock = -1};
     current = run;
+    nn_graph()->rank = nn_team()->rank;
+    nn_graph()->sums_shares = !nn_team()->servers;
     experiment->trainer->setup(experiment->trainer_state, run);
     if (!run->plan.metric)
         nn_fail("the trainer's setup must call nn_plan");
@@ -192,6 +201,8 @@ void nn_close_run(Run *run)
     }
     for (int64_t i = 0; i < run->kept.count; i++)
         free(run->kept.items[i].name);
+    nn_free_reducer(run->reducer);
+    free(run->client.optimizers.items);
     free(run->streams.items);
     free(run->optimizers.items);
     free(run->kept.items);
@@ -204,6 +215,7 @@ void nn_close_run(Run *run)
 static Pass begin_activity(Run *run, Activity activity, uint64_t purpose)
 {
     run->activity = activity;
+    nn_graph()->share = 1 / (float)nn_team()->computing;
     run->busy_seconds -= nn_seconds();
     nn_list_free(&run->logged);
     nn_restart_random(purpose, (uint64_t)run->state.step);
@@ -213,6 +225,8 @@ static Pass begin_activity(Run *run, Activity activity, uint64_t purpose)
 static bool end_activity(Run *run, Pass pass)
 {
     nn_end_pass(pass);
+    if (run->activity == NN_EVALUATING)
+        nn_pool_metrics(&run->evaluation);
     run->activity = NN_IDLE;
     run->busy_seconds += nn_seconds();
     /* Gradients that no optimiser applied must not leak into the next step. */
@@ -231,6 +245,7 @@ bool nn_run_step(Run *run)
     if (!end_activity(run, pass))
         return nn_fail_in("step %ld", (long)run->state.step + 1);
     run->state.step++;
+    nn_agree_after_step(run);
     return true;
 }
 
@@ -240,6 +255,7 @@ bool nn_run_evaluation(Run *run, Split split)
     run->evaluation.count = 0;
     if (!e->data.count[split])
         return true;
+    nn_settle_weights(run);
     Pass pass = begin_activity(run, NN_EVALUATING, EVALUATION_RANDOM);
     if (e->trainer->evaluate)
         e->trainer->evaluate(e->trainer_state, run, split);

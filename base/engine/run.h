@@ -2,6 +2,9 @@
 #pragma once
 
 #include "base/data/stream.h"
+#include "base/dist/reducer.h"
+#include "base/dist/servers.h"
+#include "base/dist/team.h"
 #include "base/engine/experiment.h"
 #include "base/engine/journal.h"
 #include "base/optim/optimizer.h"
@@ -36,6 +39,17 @@ typedef struct {
     Metrics best;    /* `last`, as it was at best_step */
 } RunState;
 
+/* What the loop's turns depend on. Each is the highest that any process has seen. */
+typedef struct {
+    int32_t stop_signal, out_of_time, time_to_save;
+    int32_t is_skipping; /* an optimiser's last gradient was not finite */
+} Agreement;
+
+typedef struct {
+    Agreement view;
+    Transfer transfer;
+} Ballot;
+
 typedef enum { NN_IDLE, NN_STEPPING, NN_EVALUATING } Activity;
 
 struct Run {
@@ -52,6 +66,14 @@ struct Run {
     Activity activity;
     Metrics evaluation; /* what `evaluate` has logged */
     TextList logged;    /* names of what, other than numbers, was taken at this step */
+
+    Agreement agreed;
+    /* Only in a team; see together.h. */
+    Reducer *reducer; /* NULL with parameter servers */
+    Client client;
+    Ballot ballots[NN_MOST_STALENESS + 1];
+    int64_t cast, counted;
+    bool works_alone; /* inside nn_share_out */
 
     /* Only in a run with a job directory. */
     Path directory, exported;

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/engine/run.h"
+#include "base/engine/together.h"
 
 Output nn_forward(const Run *run, const Batch *batch)
 {
@@ -16,10 +16,15 @@ Output nn_forward(const Run *run, const Batch *batch)
     return output;
 }
 
-static bool apply(const Run *run, Optimizer *optimizer, bool waits)
+static bool apply(Run *run, Optimizer *optimizer, bool waits)
 {
     double fraction = (double)run->state.step / (double)NN_MAX(nn_total_steps(run), 1);
-    return nn_apply_gradients(optimizer, nn_epochs_done(run, run->state.step), fraction, waits);
+    int64_t epoch = nn_epochs_done(run, run->state.step);
+    if (run->client.optimizers.count)
+        return nn_push_gradients(&run->client, optimizer, epoch, fraction, nn_graph()->share);
+    if (run->reducer)
+        nn_sum_gradients(run->reducer, optimizer);
+    return nn_apply_gradients(optimizer, epoch, fraction, waits);
 }
 
 void nn_update_without_waiting(Run *run, Optimizer *optimizer)
@@ -73,6 +78,8 @@ bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples
         for (int j = 0; j < each; j++) {
             if (samples)
                 samples->prepare(samples->context, j);
+            if (run->reducer && i * each + j == count - 1)
+                nn_overlap_next_backward(run->reducer, optimizer);
             add_gradients(run, &batch, 1 / (float)count, &losses[i * each + j]);
         }
         nn_end_pass(pass);
@@ -95,10 +102,12 @@ bool nn_train_step(Run *run, Stream *stream, Optimizer *optimizer, const Samples
 static Stream *scoring_stream(Run *run, Split split, int batch_size)
 {
     Stream *stream = &run->scoring_stream;
+    StreamSource source = nn_stream_source(run, split, batch_size);
     if (!stream->inputs || stream->source.split != split ||
-        stream->source.batch_size != batch_size) {
+        stream->source.batch_size != batch_size ||
+        stream->source.shard.count != source.shard.count) {
         nn_close_stream(stream);
-        nn_open_stream(stream, nn_stream_source(run, split, batch_size), &run->experiment->network);
+        nn_open_stream(stream, source, &run->experiment->network);
     }
     stream->position = 0;
     return stream;
@@ -112,6 +121,7 @@ Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
         float loss, accuracy;
         int64_t examples;
     } *scores = nn_alloc((size_t)count, sizeof *scores);
+    float share = nn_graph()->share;
     for (int64_t i = 0; i < count && nn_ok() && !nn_stopping(run); i++) {
         Pass pass = nn_begin_pass(NN_EVALUATE);
         Batch batch = nn_next_batch(stream);
@@ -122,19 +132,24 @@ Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
         if (!nn_is_none(output.accuracy))
             nn_read_later(output.accuracy, &scores[i].accuracy);
         nn_end_pass(pass);
+        if (nn_team()->is_connected && !run->works_alone)
+            nn_agree(run);
     }
     nn_wait();
+    nn_graph()->share = share;
 
-    Evaluation result = {0};
+    double sums[3] = {0};
     for (int64_t i = 0; i < count; i++) {
-        result.loss += scores[i].loss * (double)scores[i].examples;
-        result.accuracy += scores[i].accuracy * (double)scores[i].examples;
-        result.examples += scores[i].examples;
+        if (!scores[i].examples) /* a shard of padding */
+            continue;
+        sums[0] += scores[i].loss * (double)scores[i].examples;
+        sums[1] += scores[i].accuracy * (double)scores[i].examples;
+        sums[2] += (double)scores[i].examples;
     }
     free(scores);
-    result.loss /= (double)result.examples;
-    result.accuracy /= (double)result.examples;
-    return result;
+    if (!run->works_alone)
+        nn_transfer(NN_SUM_DOUBLES, sums, NN_COUNT(sums), 0);
+    return (Evaluation){sums[0] / sums[2], sums[1] / sums[2], (int64_t)sums[2]};
 }
 
 void nn_log_evaluation(const Run *run, const char *prefix, Split split, Evaluation result)

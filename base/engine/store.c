@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/autograd/graph.h"
+#include "base/dist/team.h"
 
 enum { STAGING_SIZE = 1 << 20 };
 
@@ -97,4 +98,16 @@ bool nn_read_store(const Store *store, const Safetensors *file, const Network *n
     for (int64_t i = 0; i < network->weights.count; i++)
         nn_weight_changed(network->weights.items[i].tensor);
     return nn_ok();
+}
+
+void nn_broadcast_store(const Store *store, const Network *network)
+{
+    for (const StoreItem *item = store->items; item < store->items + store->count; item++) {
+        if (item->on_device)
+            nn_transfer_memory(NN_BROADCAST, item->memory, size_of(item), 0);
+        else
+            nn_transfer(NN_BROADCAST, item->memory, (int64_t)size_of(item), 0);
+    }
+    for (int64_t i = 0; i < network->weights.count; i++)
+        nn_weight_changed(network->weights.items[i].tensor);
 }

@@ -23,3 +23,5 @@ void nn_free_store(Store *store);
 bool nn_write_store(const Store *store, const char *path, const cJSON *metadata);
 /* Changes nothing unless the file has every item, in the right shape. It may hold more. */
 bool nn_read_store(const Store *store, const Safetensors *file, const Network *network);
+/* From the master to the rest of its team. */
+void nn_broadcast_store(const Store *store, const Network *network);

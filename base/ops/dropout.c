@@ -38,7 +38,7 @@ static Tensor apply(const char *name, Dropout op, float rate, const char *site)
     op.y = nn_result(nn_shape(op.x));
     op.args.out.data = nn_data(op.y);
     op.args.x = nn_data(op.x);
-    op.args.key = nn_random_key(site);
+    op.args.key = nn_own_random_key(site);
     op.args.rate = rate;
     nn_launch(op.kernel, &op.args, op.grid);
     nn_end_op(backward, &op, sizeof op);

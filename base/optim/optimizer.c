@@ -15,13 +15,16 @@ void nn_optimize_weight(Optimizer *optimizer, Weight weight)
     NN_PUSH(optimizer->weights, (Optimized){.weight = weight});
 }
 
+void nn_free_moments(Optimized *item)
+{
+    for (int i = 0; i < NN_COUNT(item->moments); i++)
+        nn_release_floats(item->moments[i], nn_count(item->weight.tensor));
+}
+
 void nn_free_optimizer(Optimizer *optimizer)
 {
-    for (int64_t i = 0; i < optimizer->weights.count; i++) {
-        Optimized *item = &optimizer->weights.items[i];
-        for (int j = 0; j < NN_COUNT(item->moments); j++)
-            nn_release_floats(item->moments[j], nn_count(item->weight.tensor));
-    }
+    for (int64_t i = 0; i < optimizer->weights.count; i++)
+        nn_free_moments(&optimizer->weights.items[i]);
     free(optimizer->weights.items);
 }
 
@@ -43,8 +46,10 @@ void nn_unpack_weights(const Optimizer *optimizer)
         nn_unpack_weight(optimizer->weights.items[i].weight.tensor);
 }
 
-static Tensor squared_gradient_norm(const Optimizer *optimizer)
+Tensor nn_begin_update(Optimizer *optimizer, int64_t epoch, double fraction)
 {
+    Progress progress = {optimizer->updates, epoch, fraction};
+    optimizer->last_rate = nn_scheduled_rate(&optimizer->settings.schedule, progress);
     int64_t count = 0;
     for (int64_t i = 0; i < optimizer->weights.count; i++) {
         Tensor weight = optimizer->weights.items[i].weight.tensor;
@@ -65,7 +70,7 @@ static Tensor squared_gradient_norm(const Optimizer *optimizer)
     return total;
 }
 
-static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor squared_norm)
+void nn_update_weight(const Optimizer *optimizer, Optimized *item, Tensor squared_norm)
 {
     static const Kernel *const by_moments[] = {&nn_sgd_kernel, &nn_momentum_kernel,
                                                &nn_adam_kernel};
@@ -97,20 +102,22 @@ static void update_weight(const Optimizer *optimizer, Optimized *item, Tensor sq
 bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction, bool waits)
 {
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    Progress progress = {optimizer->updates, epoch, fraction};
-    optimizer->last_rate = nn_scheduled_rate(&optimizer->settings.schedule, progress);
-    Tensor squared_norm = squared_gradient_norm(optimizer);
+    Tensor squared_norm = nn_begin_update(optimizer, epoch, fraction);
     for (int64_t i = 0; i < optimizer->weights.count; i++) {
         Optimized *item = &optimizer->weights.items[i];
         /* Even for a weight that is not touched yet: a run that fits now will always fit. */
         for (int j = 0; j < nn_moment_count(optimizer); j++)
             nn_moment(item, j);
         if (nn_weight_grad(item->weight.tensor))
-            update_weight(optimizer, item, squared_norm);
+            nn_update_weight(optimizer, item, squared_norm);
     }
     optimizer->last_norm = waits ? sqrtf(nn_value(squared_norm)) : 0;
     nn_end_pass(pass);
+    return nn_end_update(optimizer);
+}
 
+bool nn_end_update(Optimizer *optimizer)
+{
     bool applied = nn_ok() && isfinite(optimizer->last_norm);
     for (int64_t i = 0; i < optimizer->weights.count; i++) {
         Optimized *item = &optimizer->weights.items[i];

@@ -19,6 +19,7 @@ typedef struct Optimizer {
 } Optimizer;
 
 void nn_optimize_weight(Optimizer *optimizer, Weight weight);
+void nn_free_moments(Optimized *item);
 void nn_free_optimizer(Optimizer *optimizer);
 /* How many moments a weight has, and one of them; NULL after an error. */
 int nn_moment_count(const Optimizer *optimizer);
@@ -27,5 +28,10 @@ float *nn_moment(Optimized *item, int which);
 /* Applies the gradients and drops them. If they are not all finite, no weight changes; only a
  * caller that waits for the device learns of that, by false. */
 bool nn_apply_gradients(Optimizer *optimizer, int64_t epoch, double fraction, bool waits);
+/* Its parts. The first sets last_rate, and gives the squared norm of the gradients, in the caller's
+ * pass. The last goes by last_norm. */
+Tensor nn_begin_update(Optimizer *optimizer, int64_t epoch, double fraction);
+void nn_update_weight(const Optimizer *optimizer, Optimized *item, Tensor squared_norm);
+bool nn_end_update(Optimizer *optimizer);
 /* Gives back the memory of the weights' packed forms. */
 void nn_unpack_weights(const Optimizer *optimizer);

@@ -1,5 +1,7 @@
 #include "models/enas/controller.h"
 
+#include "base/train.h"
+
 int controller_decisions(const Controller *c)
 {
     return 2 * c->nodes - 1;
@@ -47,7 +49,7 @@ static void assemble(const Controller *c, const int32_t *choices, int count, Cel
     }
 }
 
-Proposal controller_sample(const Controller *c, int count, Cell *cells)
+static Proposal sample(const Controller *c, int count, Cell *cells, const char *site)
 {
     int decisions = controller_decisions(c);
     int32_t *choices = nn_alloc((size_t)decisions * (size_t)count, sizeof *choices);
@@ -59,7 +61,7 @@ Proposal controller_sample(const Controller *c, int count, Cell *cells)
     for (int i = 0; i < decisions; i++) {
         state = nn_lstm_step(input, state, c->lstm);
         Tensor logits = nn_scale(nn_linear(state.hidden, c->heads[i]), 1 / c->temperature);
-        Draw draw = nn_sample(nn_softmax(nn_scale(nn_tanh(logits), c->tanh_c)), "controller");
+        Draw draw = nn_sample(nn_softmax(nn_scale(nn_tanh(logits), c->tanh_c)), site);
         log_probabilities[i] = draw.log_probability;
         entropies[i] = draw.entropy;
         nn_read_later(draw.choice, choices + (int64_t)i * count);
@@ -75,20 +77,35 @@ Proposal controller_sample(const Controller *c, int count, Cell *cells)
     return proposal;
 }
 
+Proposal controller_sample(const Controller *c, int count, Cell *cells)
+{
+    return sample(c, count, cells, "controller");
+}
+
+Proposal controller_sample_own(const Controller *c, Cell *cell)
+{
+    int process = nn_process_index();
+    return sample(c, 1, cell, process ? nn_path("controller%d", process).text : "controller");
+}
+
 Tensor controller_loss(const Controller *c, Reinforce *rule, const Proposal *proposal,
                        double reward)
 {
     int decisions = controller_decisions(c);
     bool discounted = rule->discount > 0 && rule->discount < 1;
-    float shortfalls[ENAS_MAX_DECISIONS], later = 0;
+    float earned[ENAS_MAX_DECISIONS + 1] = {0}, shortfalls[ENAS_MAX_DECISIONS];
+    double usual[ENAS_MAX_DECISIONS] = {0};
     for (int i = decisions - 1; i >= 0; i--) {
-        float earned = (float)reward + (discounted ? rule->discount * later : 0);
+        earned[i] = (float)reward + (discounted ? rule->discount * earned[i + 1] : 0);
         if (rule->entropy_mode == ENTROPY_IN_REWARD)
-            earned += rule->entropy_coeff * proposal->first_entropies[i];
-        float decay = rule->has_baseline ? rule->baseline_decay : 0;
-        rule->baseline[i] = decay * rule->baseline[i] + (1 - decay) * earned;
-        shortfalls[i] = rule->baseline[i] - earned;
-        later = earned;
+            earned[i] += rule->entropy_coeff * proposal->first_entropies[i];
+        usual[i] = earned[i];
+    }
+    nn_average_over_processes(usual, decisions); /* each has scored a cell of its own */
+    float decay = rule->has_baseline ? rule->baseline_decay : 0;
+    for (int i = 0; i < decisions; i++) {
+        rule->baseline[i] = decay * rule->baseline[i] + (1 - decay) * (float)usual[i];
+        shortfalls[i] = rule->baseline[i] - earned[i];
     }
     rule->has_baseline = true;
     Tensor loss =

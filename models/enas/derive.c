@@ -26,24 +26,42 @@ static bool came_before(const Cell *cells, int index)
     return false;
 }
 
+typedef struct {
+    Run *run;
+    Cell *cells;
+    int batches;
+} Contest;
+
+static double score(void *context, int index)
+{
+    const Contest *contest = context;
+    Enas *m = nn_model(contest->run);
+    m->current = contest->cells[index];
+    if (came_before(contest->cells, index))
+        return 0;
+    nn_debug("ranking %s", cell_text(&m->current).text);
+    double loss = nn_evaluate(contest->run, NN_VALID_SPLIT,
+                              nn_options(contest->run)->train_batch_size, contest->batches)
+                      .loss;
+    return isfinite(loss) ? loss : INFINITY;
+}
+
 Ranking enas_rank_cells(Run *run, int samples, int batches)
 {
-    Enas *m = nn_model(run);
-    Cell *cells = nn_alloc((size_t)samples, sizeof *cells);
+    const Enas *m = nn_model(run);
+    Contest contest = {run, nn_alloc((size_t)samples, sizeof(Cell)), batches};
+    double *losses = nn_alloc((size_t)samples, sizeof *losses);
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    controller_sample(&m->controller, samples, cells);
+    controller_sample(&m->controller, samples, contest.cells);
     nn_end_pass(pass);
+    nn_share_out(run, samples, score, &contest, losses);
 
     Ranking ranking = {0};
-    for (int i = 0; i < samples && nn_ok() && !nn_stopping(run); i++) {
-        if (came_before(cells, i))
-            continue;
-        m->current = cells[i];
-        double loss =
-            nn_evaluate(run, NN_VALID_SPLIT, nn_options(run)->train_batch_size, batches).loss;
-        insert(&ranking, &cells[i], isfinite(loss) ? loss : INFINITY);
-    }
-    free(cells);
+    for (int i = 0; i < samples; i++)
+        if (!came_before(contest.cells, i))
+            insert(&ranking, &contest.cells[i], losses[i]);
+    free(losses);
+    free(contest.cells);
     return ranking;
 }
 

@@ -116,6 +116,7 @@ static void take_next_cell(void *self, int sample)
         t->queued = QUEUE_LENGTH;
     }
     t->model->current = t->queue[--t->queued];
+    nn_debug("training %s", cell_text(&t->model->current).text);
 }
 
 static double reward_of_cell(Trainer *t, const Run *run)
@@ -135,7 +136,8 @@ static void train_controller(Trainer *t, Run *run)
 {
     const Controller *controller = &t->model->controller;
     t->queued = 0; /* those came from the controller as it was */
-    Proposal proposal = controller_sample(controller, 1, &t->model->current);
+    Proposal proposal = controller_sample_own(controller, &t->model->current);
+    nn_debug("step %ld scores %s", (long)nn_step(run) + 1, cell_text(&t->model->current).text);
     double reward = reward_of_cell(t, run), entropy = 0;
     nn_backward(controller_loss(controller, &t->rule, &proposal, reward));
     nn_update_without_waiting(run,
@@ -207,7 +209,7 @@ static void finish(void *self, Run *run)
     if (!m->chosen.nodes) /* stopped before any derive, and scoring cells would take too long */
         controller_sample(&m->controller, 1, &m->chosen);
     enas_write_cells(run, &m->chosen, &t->ranking);
-    if (m->shared && m->mode != MODE_TEST && nn_ok()) {
+    if (m->shared && m->mode != MODE_TEST && nn_job_directory(run) && nn_ok()) {
         Path file = nn_path("%s/best_dag.json", nn_job_directory(run));
         nn_info("%s cell: %s; saved as %s", t->ranking.count ? "Best" : "An unscored",
                 cell_text(&m->chosen).text, file.text);

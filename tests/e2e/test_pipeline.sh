@@ -65,7 +65,8 @@ test_a_broken_stage_resumes_to_the_same_bits() {
         kill -STOP $!
         exits 2 scripts/pipeline.sh --job-dir $signal
         says "in use"
-        kill -$signal $! && kill -CONT $!
+        kill -$signal $!
+        [[ $signal == KILL ]] || kill -CONT $!
         wait $! 2>/dev/null && fail "it was not interrupted"
         ok trellis runs show $signal
         if [[ $signal == TERM ]]; then says stopped; else says lost; fi

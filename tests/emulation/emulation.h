@@ -16,6 +16,9 @@ extern "C" Counters emulation_counters;
 /* Work runs only when the host waits for it. */
 void enqueue(cudaStream_t stream, std::function<void()> work);
 void finish_all_work();
+/* Whether the stream has waited for an event that follows all the work given to others. */
+bool has_awaited_others(cudaStream_t stream);
+int current_card();
 void trace(uint64_t value);
 [[noreturn]] __attribute__((format(printf, 1, 2))) void die(const char *format, ...);
 

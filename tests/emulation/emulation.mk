@@ -2,8 +2,8 @@
 # the real plugin, and only TRELLIS_CUDA_PLUGIN can point the program at it.
 
 EMULATION ?= $(BUILD)/tests/emulated_cuda.so
-EMULATED_OBJECTS := $(CUDA_UNITS:%=$(BUILD)/emulated/%.o) \
-	$(patsubst %.cpp,$(BUILD)/emulated/%.o,$(wildcard tests/emulation/*.cpp))
+EMULATED_OBJECTS := $(patsubst %,$(BUILD)/emulated/%.o,$(CUDA_UNITS) $(if $(MPI),$(NCCL_UNIT)) \
+	$(filter-out $(if $(MPI),,%/nccl),$(basename $(wildcard tests/emulation/*.cpp))))
 EMULATE := $(CXX) -std=c++17 -O2 -fPIC -fvisibility=hidden -Wall -Wextra -D__CUDACC__ \
 	-Itests/emulation/include -include cuda_runtime.h $(INCLUDES) $(if $(findstring x86_64,$(shell uname -m)),-mno-red-zone)
 

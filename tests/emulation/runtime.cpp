@@ -10,11 +10,19 @@
 
 #include "tests/emulation/emulation.h"
 
-struct EmulatedStream {};
+/* Counts of work: its own, and what it has waited for of another's. */
+struct EmulatedStream {
+    uint64_t given = 0, awaited = 0;
+};
+
+struct EmulatedEvent {
+    uint64_t follows = 0;
+};
 
 __attribute__((visibility("default"))) Counters emulation_counters;
 static std::vector<std::function<void()>> queued;
-static int context = -1;
+static uint64_t all_given;
+static int context = -1, card;
 
 void die(const char *format, ...)
 {
@@ -37,6 +45,18 @@ void enqueue(cudaStream_t stream, std::function<void()> work)
     if (!stream)
         die("work on the default stream is not ordered with the plugin's");
     queued.push_back(std::move(work));
+    stream->given++;
+    all_given++;
+}
+
+bool has_awaited_others(cudaStream_t stream)
+{
+    return stream->given + stream->awaited == all_given;
+}
+
+int current_card()
+{
+    return card;
 }
 
 void finish_all_work()
@@ -84,7 +104,7 @@ cudaError_t cudaGetDeviceCount(int *count)
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 {
     snprintf(properties->name, sizeof properties->name, "test emulation %d, not a GPU",
-             first_visible_card() + device);
+             (first_visible_card() + device) % 2);
     properties->totalGlobalMem = card_memory();
     return cudaSuccess;
 }
@@ -96,7 +116,10 @@ cudaError_t cudaSetDevice(int device)
         context = open(exclusive, O_RDONLY | O_CLOEXEC);
     if (exclusive && flock(context, LOCK_EX | LOCK_NB) != 0)
         return cudaErrorDevicesUnavailable;
-    return device == 0 ? cudaSuccess : cudaErrorInvalidValue;
+    int count = 0;
+    cudaGetDeviceCount(&count);
+    card = (first_visible_card() + device) % 2;
+    return device < count ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaDeviceReset()
@@ -134,6 +157,30 @@ cudaError_t cudaStreamSynchronize(cudaStream_t)
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
     delete stream;
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned)
+{
+    *event = new EmulatedEvent;
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
+{
+    event->follows = stream->given;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned)
+{
+    stream->awaited = event->follows;
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event)
+{
+    delete event;
     return cudaSuccess;
 }
 

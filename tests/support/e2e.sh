@@ -43,6 +43,30 @@ check() { "$@" || fail "not true: $*"; }
 holds() { jq -e "$2" "$1" >/dev/null || fail "$2 is not true of $1: $(cat "$1")"; }
 same_weights() { check cmp "$1/model.safetensors" "$2/model.safetensors"; }
 
+weights_of() { od -An -v -f -w4 -j $((8 + $(od -An -N8 -tu8 "$1/model.safetensors"))) "$1/model.safetensors"; }
+
+# close_weights EXPORT EXPORT TOLERANCE: leaves the largest difference in $difference.
+close_weights() {
+    difference=$(paste <(weights_of "$1") <(weights_of "$2") |
+        awk 'NF != 2 || /nan/ { top = 1e9 } { d = $1 - $2; if (d < 0) d = -d; if (d > top) top = d } END { print NR ? top + 0 : 1e9 }')
+    check awk "BEGIN { exit !($difference <= $3) }"
+}
+
+needs_mpi() {
+    [[ $(ldd "$TRELLIS") == *libmpi* ]] || skip "this build has no Open MPI"
+    export ASAN_OPTIONS=detect_leaks=0 # Open MPI keeps much until the end
+}
+
+# With mpirun and its helpers.
+team_processes() {
+    local pid
+    own_processes
+    for pid in $(ps -C mpirun,orted,ssh,sshd -o pid=); do
+        ! grep -qsxzF "TRELLIS_TEST_MARK=$scratch" "/proc/$pid/environ" || echo "$pid"
+    done
+}
+has_no_processes() { [[ -z $(team_processes) ]]; }
+
 # predicts JOB OPTION...: on a text, or else on the records of the data that the options name.
 predicts() {
     if jq -e .sequence "$1/export/1/manifest.json" >/dev/null; then
@@ -130,7 +154,7 @@ run_tests() {
             "$name"
         ) >"$scratch/output" 2>&1
         status=$?
-        while pid=$(own_processes) && [[ -n $pid ]]; do
+        while pid=$(team_processes) && [[ -n $pid ]]; do
             # shellcheck disable=SC2086
             kill -KILL $pid 2>/dev/null
         done

@@ -7,8 +7,8 @@ enum { SIDE = 4, PIXELS = SIDE * SIDE };
 
 typedef struct {
     int width;
-    bool poisoned, exotic;
-    Linear hidden, head;
+    bool poisoned, exotic, forked;
+    Linear hidden, head, branch, idle;
     StepNorm norm;
 } Toy;
 
@@ -16,6 +16,8 @@ static const Option options[] = {
     NN_INT(Toy, width, 16, "hidden units", .min = 1),
     NN_BOOL(Toy, poisoned, false, "make the loss NaN"),
     NN_BOOL(Toy, exotic, false, "use an op that ONNX lacks"),
+    NN_BOOL(Toy, forked, false,
+            "have a layer that only some batches use, and one that gets no gradient"),
     {0},
 };
 
@@ -26,6 +28,10 @@ static void build(void *self, Builder *b, const DataSpec *data)
     if (m->exotic)
         m->norm = nn_new_step_norm(b, "norm", m->width);
     m->head = nn_new_linear(b, "head", m->width, data->classes);
+    if (m->forked) {
+        m->branch = nn_new_linear(b, "branch", m->width, m->width);
+        m->idle = nn_new_linear(b, "idle", m->width, m->width);
+    }
 }
 
 static Output forward(const void *self, const Batch *batch)
@@ -35,6 +41,11 @@ static Output forward(const void *self, const Batch *batch)
     x = nn_relu(nn_linear(m->poisoned ? nn_scale(x, NAN) : x, m->hidden));
     if (m->exotic)
         x = nn_at(nn_step_norm(nn_stack(&x, 1), m->norm), 0);
+    if (m->forked) {
+        nn_linear(x, m->idle);
+        if (nn_value(nn_mean(nn_at(batch->input, 0))) > 0.7)
+            x = nn_add(x, nn_linear(x, m->branch));
+    }
     nn_log("activations", x);
     nn_log("mean_activation", nn_mean(x));
     return nn_classify(x, m->head, batch->target);
@@ -91,6 +102,7 @@ extern const BaseDataLoader demo_dataloader;
 
 typedef struct {
     double delay;
+    int unreadable;
 } Halves;
 
 static bool open_halves(void *self, const DataSource *source, DataSpec *spec)
@@ -110,6 +122,9 @@ static bool read_half(const void *self, Split split, int64_t index, Rng *rng, Ex
     (void)rng;
     if (((const Halves *)self)->delay > 0)
         usleep((useconds_t)(1e6 * ((const Halves *)self)->delay));
+    if (split == NN_TRAIN_SPLIT && nn_process_index() &&
+        index == ((const Halves *)self)->unreadable)
+        return nn_bad_input("example %ld is unreadable", (long)index);
     Rng fixed = {.key = nn_mix(split, (uint64_t)index)};
     int32_t half = *(int32_t *)example.target = (int32_t)nn_random_below(&fixed, 2);
     for (int i = 0; i < PIXELS; i++)
@@ -141,7 +156,11 @@ static const BaseModel other_model = {
 
 static const BaseDataLoader halves_dataloader = {
     .info = {.size = sizeof(Halves),
-             .options = (const Option[]){NN_SECONDS(Halves, delay, 0, "for each example"), {0}}},
+             .options =
+                 (const Option[]){NN_SECONDS(Halves, delay, 0, "for each example"),
+                                  NN_INT(Halves, unreadable, -1,
+                                         "a training example that workers fail on", .min = -1),
+                                  {0}}},
     .open = open_halves,
     .read = read_half,
     .parse = parse_half};

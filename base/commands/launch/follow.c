@@ -42,7 +42,8 @@ static void draw_bar(const char *directory)
     cJSON_Delete(summary);
 }
 
-int nn_follow_run(pid_t pid, int reports, const char *log, long offset, const char *directory)
+int nn_follow_run(pid_t supervisor, int reports, const char *log, long offset,
+                  const char *directory)
 {
     struct pollfd pipe = {.fd = reports, .events = POLLIN};
     while (poll(&pipe, 1, POLL_MILLISECONDS) <= 0) {
@@ -52,8 +53,8 @@ int nn_follow_run(pid_t pid, int reports, const char *log, long offset, const ch
         /* A closed terminal leaves the run going, as it would without --wait. */
         if (nn_stop_signal() == SIGHUP)
             return 128 + SIGHUP;
-        if (nn_stop_signal() && nn_job_holder(directory) == pid)
-            kill(pid, nn_stop_signal());
+        if (nn_stop_signal())
+            kill(supervisor, nn_stop_signal());
         nn_clear_stop_signal();
     }
     Report end = {.status = NN_FAILED};

@@ -16,7 +16,8 @@ typedef struct {
     bool wait, no_edit;
     const char *hypothesis;
 
-    const char *process; /* "cpu", or a GPU's id */
+    const char *process; /* "cpu", a GPU's id, or "master" */
+    Layout *layout;      /* NULL unless it is the last */
     Path name, directory, log, export_path, device;
     Buffer config;
     Settings options;
@@ -42,25 +43,41 @@ static bool is_project(const char *directory)
     return strcmp(nn_path("%s/", directory).text, nn_absolute_path("").text) == 0;
 }
 
+bool nn_peek_device(const Settings *flags, DeviceKind *device)
+{
+    DeviceKind found[2];
+    for (int i = 0; i < NN_COUNT(found); i++) {
+        RunOptions asked = {0};
+        Config config = {0};
+        nn_bind_component(&config, "", &nn_run_component, &asked);
+        asked.device = (DeviceKind)i;
+        nn_apply_known_settings(&config, flags);
+        found[i] = asked.device;
+        nn_free_config(&config);
+    }
+    *device = found[0];
+    return found[0] == found[1];
+}
+
 static bool choose_device(const Launch *launch, Settings *flags)
 {
-    const char *device = strcmp(launch->process, "cpu") == 0 ? "cpu" : "cuda";
-    RunOptions asked = {0};
-    Config config = {0};
-    nn_bind_component(&config, "", &nn_run_component, &asked);
-    nn_set_option(&config, "device", device);
-    DeviceKind own = asked.device;
-    if (nn_apply_known_settings(&config, flags) && asked.device != own)
+    if (launch->layout)
+        return nn_plan_layout(launch->layout, flags);
+    DeviceKind own = strcmp(launch->process, "cpu") == 0 ? NN_DEVICE_CPU : NN_DEVICE_CUDA, asked;
+    if (nn_peek_device(flags, &asked) && asked != own)
         nn_bad_input(
             "--device: this launcher runs on the %s; use %s", own == NN_DEVICE_CPU ? "CPU" : "GPU",
             own == NN_DEVICE_CPU ? "./train_local_single.sh GPU_ID" : "./train_local_cpu.sh");
-    nn_free_config(&config);
-    nn_add_flag(flags, "device", device);
+    nn_add_flag(flags, "device", own == NN_DEVICE_CPU ? "cpu" : "cuda");
     return nn_ok();
 }
 
-static void suggest_cpu(const Invocation *call, const char *caller)
+static void suggest_cpu(const Launch *launch, const Invocation *call, const char *caller)
 {
+    if (launch->layout) {
+        nn_fail_in("nothing was started (--gpus none runs on the CPU)");
+        return;
+    }
     Buffer message = {0};
     nn_appendf(&message, "%s\nNothing was started. To run on the CPU instead:\n  ",
                nn_error_message());
@@ -83,16 +100,20 @@ static bool rehearse(Launch *launch, const Invocation *call, const char *caller)
     Experiment experiment;
     Run run;
     nn_limit_verbosity(NN_LOG_ERROR); /* the run will say it all again */
+    nn_pretend_team(launch->layout ? 1 + launch->layout->workers : 1);
     if (nn_prepare_run(&run, &experiment, call->registry, &call->flags) && run.plan.epoch_steps)
         nn_run_step(&run);
     nn_limit_verbosity(NN_LOG_DEBUG);
     if (experiment.lacks_device)
-        suggest_cpu(call, caller);
+        suggest_cpu(launch, call, caller);
     if (nn_ok()) {
         const RunOptions *o = &experiment.options;
         launch->directory = nn_path("%s", o->job_dir ? o->job_dir : "");
         launch->export_path = nn_path("%s", o->export_path ? o->export_path : "");
         launch->device = nn_path("%s", experiment.device->description);
+        if (launch->layout)
+            launch->device =
+                nn_path("%s; %s", launch->device.text, nn_layout_text(launch->layout).text);
         char *config = nn_config_text(&experiment);
         nn_appendf(&launch->config, "%s", config);
         free(config);
@@ -170,6 +191,24 @@ static int report_false_start(const Launch *launch, long log_offset, int status)
     return status ? status : NN_FAILED;
 }
 
+static void add_layout(const Launch *launch, TextList *arguments)
+{
+    const Layout *layout = launch->layout;
+    nn_list_add(arguments, nn_path("--workers=%d", layout->workers).text);
+    nn_list_add(arguments, nn_path("--ps=%d", layout->ps).text);
+    if (layout->gpus)
+        nn_list_add(arguments, nn_path("--gpus=%s", layout->gpus).text);
+    if (!layout->hosts.count)
+        return;
+    Buffer lines = {0};
+    for (int64_t i = 0; i < layout->hosts.count; i++)
+        nn_appendf(&lines, "%s\n", layout->hosts.items[i]);
+    Path path = nn_path(NN_RUNLOGS "/%s/hosts", launch->name.text);
+    nn_write_text(path.text, lines.data);
+    nn_list_add(arguments, nn_path("--hostfile=%s", path.text).text);
+    nn_buffer_free(&lines);
+}
+
 static int start(const Launch *launch, const char *caller)
 {
     struct stat before;
@@ -181,6 +220,8 @@ static int start(const Launch *launch, const char *caller)
     nn_list_add(&arguments, launch->directory.text);
     if (launch->export_path.text[0])
         nn_list_add(&arguments, nn_path("--export_path=%s", launch->export_path.text).text);
+    if (launch->layout && (nn_process_count(launch->layout) > 1 || launch->layout->hosts.count))
+        add_layout(launch, &arguments);
     int reports, status = 0;
     nn_catch_stop_signals();
     pid_t supervisor = nn_spawn_self(&arguments, launch->log.text, &reports);
@@ -193,18 +234,15 @@ static int start(const Launch *launch, const char *caller)
     } else {
         print_directions(launch, first.pid, caller);
         if (launch->wait)
-            status = nn_follow_run(first.pid, reports, launch->log.text, log_offset,
+            status = nn_follow_run(supervisor, reports, launch->log.text, log_offset,
                                    launch->directory.text);
     }
     close(reports);
     return status;
 }
 
-static int launch_run(Launch *launch, Invocation *call)
+static int launch_run(Launch *launch, Invocation *call, const char *caller)
 {
-    const char *caller = environment_or("TRELLIS_CALLER", ".");
-    if (!is_project(caller))
-        nn_rebase_paths(&call->flags, call->registry, caller);
     if (!choose_device(launch, &call->flags) || !rehearse(launch, call, caller))
         return 0;
     nn_reconcile();
@@ -225,17 +263,30 @@ static int launch_run(Launch *launch, Invocation *call)
 int nn_launch_command(Invocation *call)
 {
     Launch launch = {.process = environment_or("TRELLIS_PROCESS", "cpu")};
-    call->usage = strcmp(launch.process, "cpu") == 0
-                      ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
-                      : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";
-    Config own;
+    Layout layout = {0};
+    launch.layout = strcmp(launch.process, "master") == 0 ? &layout : NULL;
+    call->usage =
+        launch.layout
+            ? "./train_local_dist.sh [ENV_NAME] [--workers N] [--ps N] [--gpus LIST] [OPTION...]"
+        : strcmp(launch.process, "cpu") == 0
+            ? "./train_local_cpu.sh [ENV_NAME] [OPTION...]"
+            : "./train_local_single.sh GPU_ID [ENV_NAME] [OPTION...]";
+    const char *caller = environment_or("TRELLIS_CALLER", ".");
+    if (!is_project(caller))
+        nn_rebase_paths(&call->flags, call->registry, caller);
+    Config own, of_layout = {0};
     int status = 0;
-    if (nn_take_flags(call, &own, options, &launch) && nn_expect_words(call, 0, 1))
+    nn_take_flags(call, &own, options, &launch);
+    if (launch.layout)
+        nn_take_more_flags(call, &of_layout, "Processes", nn_layout_options, &layout);
+    if (nn_ok() && !call->wants_help && nn_expect_words(call, 0, 1))
         status = nn_find_setting(&call->flags, "dry_run") ? nn_train_command(call)
-                                                          : launch_run(&launch, call);
+                                                          : launch_run(&launch, call, caller);
     if (call->wants_help)
         nn_print_run_options(call);
     nn_free_config(&own);
+    nn_free_config(&of_layout);
+    nn_list_free(&layout.hosts);
     nn_free_settings(&launch.options);
     nn_buffer_free(&launch.config);
     return status;

@@ -12,6 +12,18 @@
 
 enum { REPORT_DESCRIPTOR = 3 };
 
+static volatile sig_atomic_t stop_target, stop_as;
+
+/* Its real name, so that ps shows it; unless a rebuild has replaced the file. */
+Path nn_own_program(void)
+{
+    Path program = {""};
+    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 ||
+        !nn_exists(program.text))
+        program = nn_path("/proc/%ld/exe", (long)getpid());
+    return program;
+}
+
 static int spawn(pid_t *pid, const TextList *arguments, const char *log, int report_end)
 {
     posix_spawn_file_actions_t actions;
@@ -26,11 +38,7 @@ static int spawn(pid_t *pid, const TextList *arguments, const char *log, int rep
                                          O_WRONLY | O_CREAT | O_APPEND, 0666);
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     }
-    /* The program's real name, so that ps shows it; unless a rebuild has replaced the file. */
-    Path program = {""};
-    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 ||
-        !nn_exists(program.text))
-        program = nn_path("/proc/self/exe");
+    Path program = nn_own_program();
     char **argv = nn_alloc((size_t)arguments->count + 2, sizeof *argv);
     argv[0] = program.text;
     memcpy(argv + 1, arguments->items, (size_t)arguments->count * sizeof *argv);
@@ -83,13 +91,59 @@ int nn_take_report_pipe(void)
                                                                                      : -1;
 }
 
+static void tell_parent(const char *bytes, size_t size)
+{
+    static int pipe = -1;
+    if (pipe < 0)
+        pipe = nn_take_report_pipe();
+    if (pipe >= 0 && write(pipe, bytes, size) != (ssize_t)size)
+        nn_debug("the supervisor has gone");
+}
+
 void nn_announce_ready(void)
 {
-    int pipe = nn_take_report_pipe();
-    if (pipe >= 0 && write(pipe, "", 1) != 1)
-        nn_debug("the supervisor has gone");
-    if (pipe >= 0)
-        close(pipe);
+    tell_parent("", 1);
+}
+
+void nn_announce_failure(const char *message)
+{
+    tell_parent(message, strlen(message));
+}
+
+Ending nn_await_end(pid_t pid, const char *who)
+{
+    siginfo_t end = {0};
+    while (waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
+        continue;
+    if (end.si_code == CLD_EXITED)
+        return (Ending){end.si_status,
+                        .cause = nn_path("%s exited with status %d", who, end.si_status)};
+    Path cause =
+        nn_path("%s was killed by signal %d (%s)%s", who, end.si_status, strsignal(end.si_status),
+                end.si_status == SIGKILL ? ", perhaps for lack of memory" : "");
+    nn_message(NN_LOG_ERROR, "%s", cause.text);
+    return (Ending){128 + end.si_status, true, cause};
+}
+
+static void forward(int signal_number)
+{
+    int cause = errno;
+    if (stop_target)
+        kill(stop_target, stop_as                                ? stop_as
+                          : signal_number == NN_TEAM_STOP_SIGNAL ? SIGTERM
+                                                                 : signal_number);
+    errno = cause;
+}
+
+void nn_forward_stop_signals(pid_t pid, int as)
+{
+    stop_as = as;
+    stop_target = pid;
+    struct sigaction action = {.sa_handler = forward, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(NN_TEAM_STOP_SIGNAL, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
 }
 
 void nn_edit_hypothesis(int line)

@@ -19,7 +19,9 @@ static PathUse use_in(const Component *info, const char *name)
 static PathUse path_use(const Registry *registry, const char *name)
 {
     name = strchr(name, '.') ? strchr(name, '.') + 1 : name; /* a pipeline's STAGE.OPTION */
-    PathUse use = nn_same_name(name, "config") ? NN_READ_PATH : use_in(&nn_run_component, name);
+    PathUse use = nn_same_name(name, "config") || nn_same_name(name, "hostfile")
+                      ? NN_READ_PATH
+                      : use_in(&nn_run_component, name);
     for (const NamedModel *item = registry->models; !use && item->name; item++) {
         use = use_in(&item->model->info, name);
         if (!use && item->model->trainer)

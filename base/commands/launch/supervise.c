@@ -19,69 +19,81 @@ static void link_newest(const char *name, const char *process, const char *suffi
         nn_warn("cannot link %s: %s", link.text, strerror(errno));
 }
 
+void nn_publish_process(const char *name, const char *process, pid_t pid)
+{
+    nn_write_text(nn_path(NN_RUNLOGS "/%s/%s.pid", name, process).text,
+                  nn_path("%ld\n", (long)pid).text);
+    nn_downgrade_error();
+    link_newest(name, process, "log");
+    link_newest(name, process, "pid");
+}
+
 static void send_report(int launcher, Report report)
 {
     if (write(launcher, &report, sizeof report) != sizeof report)
         nn_debug("the launcher has returned");
 }
 
-/* Leaves the child unreaped, so that its pid is not recycled while a pid file names it. */
-static int await_end(pid_t pid)
+void nn_report_start(Supervision *job, pid_t pid)
 {
-    siginfo_t end = {0};
-    while (waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
-        continue;
-    if (end.si_code == CLD_EXITED)
-        return end.si_status;
-    nn_message(NN_LOG_ERROR, "the run was killed by signal %d (%s)%s", end.si_status,
-               strsignal(end.si_status),
-               end.si_status == SIGKILL ? ", perhaps for lack of memory" : "");
-    return 128 + end.si_status;
+    job->has_started = true;
+    send_report(job->launcher, (Report){.pid = pid});
+}
+
+static int supervise_one(Supervision *job, const char *process)
+{
+    int from_run;
+    pid_t pid = nn_spawn_self(&job->arguments, NULL, &from_run);
+    if (pid < 0)
+        return NN_FAILED;
+    nn_forward_stop_signals(pid, 0);
+    char byte;
+    if (read(from_run, &byte, 1) == 1) {
+        nn_publish_process(job->name, process, pid);
+        nn_report_start(job, pid);
+    }
+    int status = nn_await_end(pid, "the run").status;
+    if (job->has_started)
+        nn_remove_pid_file(job->name, process);
+    nn_forward_stop_signals(0, 0);
+    waitpid(pid, NULL, 0);
+    return status;
 }
 
 int nn_supervise_command(Invocation *call)
 {
-    int launcher = nn_take_report_pipe(), from_run;
-    if (launcher < 0 || call->words.count != 3)
+    Supervision job = {.launcher = nn_take_report_pipe()};
+    Layout layout = {0};
+    Config own;
+    if (!nn_take_flags(call, &own, nn_layout_options, &layout) || job.launcher < 0 ||
+        call->words.count != 3) {
+        nn_free_config(&own);
         return nn_bad_input("supervise is the launchers' own command");
-    const char *name = call->words.items[0], *process = call->words.items[1];
-    TextList arguments = {0};
-    nn_list_add(&arguments, "train");
-    nn_list_add(&arguments, nn_path("--config=" NN_RUNLOGS "/%s/config.yaml", name).text);
-    nn_list_add(&arguments, nn_path("--job-dir=%s", call->words.items[2]).text);
+    }
+    job.name = call->words.items[0];
+    job.directory = call->words.items[2];
+    nn_list_add(&job.arguments, "train");
+    nn_list_add(&job.arguments, nn_path("--config=" NN_RUNLOGS "/%s/config.yaml", job.name).text);
+    nn_list_add(&job.arguments, nn_path("--job-dir=%s", job.directory).text);
     for (int64_t i = 0; i < call->flags.count; i++) {
         const char *flag = call->flags.items[i].name;
-        nn_list_add(&arguments,
+        nn_list_add(&job.arguments,
                     nn_path("--%s=%s", flag, nn_setting_text(&call->flags, flag, "")).text);
     }
     signal(SIGCHLD, SIG_DFL);
-    pid_t pid = nn_spawn_self(&arguments, NULL, &from_run);
-    nn_list_free(&arguments);
-    if (pid < 0)
-        return 0;
-    /* `pkill trellis` is meant for the run; this process goes when that does. */
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
-
-    char byte;
-    bool started = read(from_run, &byte, 1) == 1;
-    if (started) {
-        nn_write_text(nn_path(NN_RUNLOGS "/%s/%s.pid", name, process).text,
-                      nn_path("%ld\n", (long)pid).text);
-        nn_downgrade_error();
-        link_newest(name, process, "log");
-        link_newest(name, process, "pid");
-        send_report(launcher, (Report){.pid = pid});
-    }
-    int status = await_end(pid);
-    if (started && !nn_is_job(call->words.items[2])) {
+    int status = layout.workers < 0 ? supervise_one(&job, call->words.items[1])
+                                    : nn_supervise_team(&job, &layout);
+    if (!nn_ok())
+        nn_message(NN_LOG_ERROR, "%s", nn_error_message());
+    nn_clear_error();
+    if (job.has_started && !nn_is_job(job.directory)) {
         nn_record_note(&(Job){.name = call->words.items[0]}, "Status: failed",
                        "its folder was moved or removed while it ran");
-        nn_remove_pid_files(name);
+        nn_remove_pid_files(job.name);
     }
     nn_reconcile(); /* the result of a run that could not write its own, and its pid files */
-    waitpid(pid, NULL, 0);
-    send_report(launcher, (Report){.status = status});
+    send_report(job.launcher, (Report){.status = status});
+    nn_list_free(&job.arguments);
+    nn_free_config(&own);
     return 0;
 }

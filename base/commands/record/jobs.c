@@ -171,18 +171,23 @@ TextList nn_differing_options(const Settings *options, int count)
     return differing.list;
 }
 
+void nn_remove_pid_file(const char *name, const char *process)
+{
+    Path link = nn_path(NN_RUNLOGS "/%s.pid", process), own = nn_path("%s/%s.pid", name, process),
+         target = {""};
+    if (readlink(link.text, target.text, sizeof target.text - 1) > 0 &&
+        strcmp(target.text, own.text) == 0)
+        unlink(link.text);
+    unlink(nn_path(NN_RUNLOGS "/%s", own.text).text);
+}
+
 void nn_remove_pid_files(const char *name)
 {
-    Path folder = nn_path(NN_RUNLOGS "/%s", name);
-    TextList files = nn_list_directory(folder.text);
-    for (int64_t i = 0; i < files.count; i++) {
-        if (!nn_ends_with(files.items[i], ".pid"))
-            continue;
-        Path link = nn_path(NN_RUNLOGS "/%s", files.items[i]), target = {""};
-        if (readlink(link.text, target.text, sizeof target.text - 1) > 0 &&
-            strcmp(target.text, nn_path("%s/%s", name, files.items[i]).text) == 0)
-            unlink(link.text);
-        unlink(nn_path("%s/%s", folder.text, files.items[i]).text);
-    }
+    TextList files = nn_list_directory(nn_path(NN_RUNLOGS "/%s", name).text);
+    for (int64_t i = 0; i < files.count; i++)
+        if (nn_ends_with(files.items[i], ".pid"))
+            nn_remove_pid_file(name, nn_path("%.*s", (int)(strlen(files.items[i]) - strlen(".pid")),
+                                             files.items[i])
+                                         .text);
     nn_list_free(&files);
 }

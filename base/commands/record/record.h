@@ -61,5 +61,6 @@ void nn_append_result(Buffer *out, const Job *job);
 void nn_record_code(Buffer *line, const char *directory, bool resumed);
 /* Removes a job's pid files, and the links to them. */
 void nn_remove_pid_files(const char *name);
+void nn_remove_pid_file(const char *name, const char *process);
 /* Learning curves of the jobs, side by side. False without an error if they have logged nothing. */
 bool nn_write_curves(const char *path, const Job *jobs, int count);

@@ -131,6 +131,7 @@ Device *nn_open_cpu(int threads)
     Cpu *cpu = nn_alloc(1, sizeof *cpu);
     cpu->device = (Device){
         .tile_bytes = 5 << 20,
+        .is_host = true,
         .allocate = allocate,
         .release = release,
         .upload = copy,

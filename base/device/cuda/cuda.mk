@@ -5,6 +5,8 @@ NVCC ?= $(shell command -v nvcc || ls "$${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" 
 CUDA_ARCH ?=
 
 CUDA_PLUGIN := $(BUILD)/libtrellis_cuda.so
+NCCL_PLUGIN := $(BUILD)/libtrellis_nccl.so
+NCCL_UNIT := base/device/nccl/link
 CUDA_SOURCES := $(wildcard base/device/cuda/*.cu)
 BASE_KERNELS := $(filter-out %/kernel.h %/cpu_loops.h,$(wildcard base/kernels/*.h))
 MODEL_KERNELS := $(wildcard models/*/*_kernels.h)
@@ -12,21 +14,30 @@ MODEL_KERNELS := $(wildcard models/*/*_kernels.h)
 CUDA_UNITS := $(CUDA_SOURCES:%.cu=%) $(BUILD)/kernels/base $(MODEL_KERNELS:%.h=$(BUILD)/kernels/%)
 CUDA_OBJECTS := $(CUDA_UNITS:%=$(BUILD)/cuda/%.o)
 
-.PHONY: cuda optional-cuda
+.PHONY: cuda nccl optional-cuda
 
 cuda: $(CUDA_PLUGIN) ## build the CUDA plugin, and fail if that cannot be done
+
+nccl: $(NCCL_PLUGIN) ## the same for NCCL, which links the GPUs of a distributed job
 
 optional-cuda: $(BUILD)/trellis
 ifeq ($(NVCC),)
 	@[ -e $(BUILD)/no-cuda ] || echo 'CUDA: left out, since no nvcc was found or chosen' | tee $(BUILD)/no-cuda
 else
 	@$(MAKE) -s cuda || { rm -f $(CUDA_PLUGIN); echo 'CUDA: left out, since its build failed' >&2; }
+	@[ ! -e $(CUDA_PLUGIN) ] || $(MAKE) -s nccl 2>$(BUILD)/nccl.log || { rm -f $(NCCL_PLUGIN); \
+		[ -e $(BUILD)/no-nccl ] || echo 'NCCL: left out; `make nccl` says why' | tee $(BUILD)/no-nccl; }
 endif
 
 $(CUDA_PLUGIN): $(CUDA_OBJECTS)
 	$(Q)$(NVCC) -shared -Wno-deprecated-gpu-targets -o $@.new $^ -lcublas \
 		$$(scripts/cuda_flags.sh link $(NVCC)) && mv $@.new $@
 	@echo "Built $@ for GPUs:$$(grep -o 'sm_[0-9]*' $(BUILD)/cuda/flags | sed 's/^/ /' | tr -d '\n')"
+
+$(NCCL_PLUGIN): $(BUILD)/cuda/$(NCCL_UNIT).o
+	$(Q)$(NVCC) -shared -Wno-deprecated-gpu-targets -o $@.new $^ -lnccl \
+		$$(scripts/cuda_flags.sh link $(NVCC)) && mv $@.new $@
+	@echo "Built $@"
 
 $(BUILD)/cuda/%.o: %.cu $(BUILD)/cuda/flags
 	@mkdir -p $(@D)
@@ -45,4 +56,4 @@ $(BUILD)/kernels/%_kernels.cu:
 	@mkdir -p $(@D)
 	@echo '#include "$*_kernels.h"' >$@
 
--include $(CUDA_OBJECTS:.o=.d)
+-include $(CUDA_OBJECTS:.o=.d) $(BUILD)/cuda/$(NCCL_UNIT).d

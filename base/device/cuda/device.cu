@@ -75,15 +75,22 @@ static bool find_card(const PluginHost &host)
     return false;
 }
 
+extern "C" __attribute__((visibility("default"))) int nn_cuda_plugin_count()
+{
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 static bool start(Cuda *cuda)
 {
     cudaDeviceProp card = {};
-    if (!nn_cuda_check(cuda, cudaGetDeviceProperties(&card, 0), "opening the GPU"))
+    cuda->card = cuda->host.options.place % nn_cuda_plugin_count();
+    if (!nn_cuda_check(cuda, cudaGetDeviceProperties(&card, cuda->card), "opening the GPU"))
         return false;
     bool tf32 = cuda->host.options.tf32;
     snprintf(cuda->description, sizeof cuda->description, "cuda (%.100s, %.0f GB%s)", card.name,
              (double)card.totalGlobalMem / (1 << 30), tf32 ? ", TF32" : "");
-    return nn_cuda_check(cuda, cudaSetDevice(0), "opening the GPU") &&
+    return nn_cuda_check(cuda, cudaSetDevice(cuda->card), "opening the GPU") &&
            nn_cuda_check(cuda, cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking),
                          "opening the GPU") &&
            nn_cuda_check(cuda,

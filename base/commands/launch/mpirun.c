@@ -1,0 +1,226 @@
+/* The supervisor of a distributed job: it runs mpirun, and hears from each member through that. */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/commands/launch/launch.h"
+#include "base/commands/record/record.h"
+#include "base/core/clock.h"
+#include "base/engine/job.h"
+
+enum { POLL_MILLISECONDS = 100, LINGER_SECONDS = 5 };
+
+/* The user's own setting wins. */
+static void prefer(const char *parameter, const char *value)
+{
+    setenv(nn_path("OMPI_MCA_%s", parameter).text, value, false);
+}
+
+/* Returns a folder to remove afterwards, or nothing. */
+static Path set_environment(bool is_local)
+{
+    setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", true);
+    setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", true);
+    prefer("mpi_yield_when_idle", "1");
+    if (!is_local)
+        return (Path){""};
+    prefer("pml", "ob1"); /* probing for fast networks takes a second */
+    prefer("btl", "self,vader");
+    prefer("oob_tcp_if_include", "lo");
+    /* Two that start at once race over the usual one. */
+    Path folder = nn_path("%s/trellis-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    if (!mkdtemp(folder.text))
+        return (Path){""};
+    prefer("orte_tmpdir_base", folder.text);
+    return folder;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void add_all(TextList *list, const char *const *words)
+{
+    for (; *words; words++)
+        nn_list_add(list, *words);
+}
+
+#define ADD(list, ...) add_all(list, (const char *[]){__VA_ARGS__, NULL})
+
+static TextList command_for(const Supervision *job, const Layout *layout)
+{
+    TextList words = {0};
+    ADD(&words, "mpirun", "-n", nn_path("%d", nn_process_count(layout)).text, "--oversubscribe",
+        "--bind-to", "none", "--stdin", "none", "--wdir", nn_absolute_path("").text);
+    if (layout->hostfile)
+        ADD(&words, "--hostfile", layout->hostfile, "--map-by", "seq");
+    else
+        ADD(&words, "--map-by", "slot");
+    if (layout->gpus && getenv("CUDA_VISIBLE_DEVICES"))
+        ADD(&words, "-x", "CUDA_VISIBLE_DEVICES");
+    if (layout->gpus && getenv("CUDA_DEVICE_ORDER"))
+        ADD(&words, "-x", "CUDA_DEVICE_ORDER");
+    ADD(&words, nn_own_program().text, "member", nn_path("--servers=%d", layout->ps).text, "--",
+        job->name);
+    for (int64_t i = 0; i < job->arguments.count; i++)
+        nn_list_add(&words, job->arguments.items[i]);
+    ADD(&words, nn_path("--ps=%d", layout->ps).text);
+    NN_PUSH(words, NULL);
+    return words;
+}
+
+/* On SIGTERM mpirun would give the ranks a second to save, so it is kept from hearing that. */
+static pid_t start_mpirun(const TextList *command, const char *log, int *output)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return nn_fail("cannot start mpirun: %s", strerror(errno)) - 1;
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGTERM);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &held);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0666);
+    pid_t pid;
+    int cause =
+        posix_spawnp(&pid, command->items[0], &actions, &attributes, command->items, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[1]);
+    *output = ends[0];
+    return cause ? nn_bad_input("cannot start mpirun: %s; `scripts/setup.sh mpi` installs it",
+                                strerror(cause)) -
+                       1
+                 : pid;
+}
+
+static bool was_sent_sigterm(pid_t pid)
+{
+    FILE *status = fopen(nn_path("/proc/%ld/status", (long)pid).text, "re");
+    char line[256];
+    bool is_pending = false;
+    while (status && fgets(line, sizeof line, status))
+        if (nn_starts_with(line, "ShdPnd:"))
+            is_pending = strtoull(line + strlen("ShdPnd:"), NULL, 16) >> (SIGTERM - 1) & 1;
+    if (status)
+        fclose(status);
+    return is_pending;
+}
+
+typedef struct {
+    int awaited; /* members that are not yet ready */
+    pid_t master;
+    int status;
+    Path cause; /* of the first failure; the later ones follow from it */
+} Hearing;
+
+static void hear(Hearing *heard, Supervision *job, const char *line)
+{
+    char *rest = strchr(line, ' ');
+    long number = rest ? strtol(rest, &rest, 10) : 0;
+    rest = rest ? rest + strspn(rest, " ") : "";
+    if (nn_starts_with(line, "ready ")) {
+        heard->master = strcmp(rest, "master") == 0 ? (pid_t)number : heard->master;
+        if (!--heard->awaited)
+            nn_report_start(job, heard->master);
+    } else if (!nn_starts_with(line, "ended ")) {
+        nn_info("%s", line);
+    } else if (!heard->cause.text[0]) {
+        heard->status = (int)number;
+        heard->cause = nn_path("%s", rest);
+    }
+}
+
+static void listen_to(pid_t mpirun, int output, Hearing *heard, Supervision *job)
+{
+    Buffer line = {0};
+    char piece[1024];
+    bool has_relayed = false;
+    for (ssize_t size = 1; size > 0;) {
+        if (!has_relayed && (has_relayed = was_sent_sigterm(mpirun)))
+            kill(mpirun, NN_TEAM_STOP_SIGNAL);
+        if (poll(&(struct pollfd){output, POLLIN, 0}, 1, POLL_MILLISECONDS) <= 0)
+            continue;
+        size = read(output, piece, sizeof piece);
+        for (ssize_t i = 0; i < size; i++) {
+            nn_append(&line, piece + i, piece[i] != '\n' && piece[i] != '\r');
+            if (piece[i] == '\n') {
+                hear(heard, job, nn_buffer_text(&line));
+                nn_buffer_free(&line);
+            }
+        }
+    }
+    nn_buffer_free(&line);
+}
+
+/* The master was waiting for the process that failed, so it could not say so itself. */
+static void record_failure(const char *directory, const char *cause)
+{
+    for (double start = nn_seconds();
+         nn_job_holder(directory) && nn_seconds() - start < LINGER_SECONDS;)
+        usleep(10000);
+    cJSON *summary = nn_job_holder(directory) ? NULL : nn_read_summary(directory);
+    if (strcmp(nn_json_text(summary, "status", ""), "running") == 0) {
+        cJSON_ReplaceItemInObjectCaseSensitive(summary, "status", cJSON_CreateString("failed"));
+        cJSON_AddStringToObject(summary, "reason", cause);
+        nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text, summary);
+    } else {
+        cJSON_Delete(summary);
+    }
+    nn_downgrade_error();
+}
+
+static void show_file(const char *path)
+{
+    Buffer text;
+    nn_read_file(path, &text);
+    nn_downgrade_error();
+    fputs(nn_buffer_text(&text), stderr);
+    nn_buffer_free(&text);
+}
+
+int nn_supervise_team(Supervision *job, const Layout *layout)
+{
+    const char *nodes = getenv("SLURM_JOB_NUM_NODES");
+    Path scratch = set_environment(!layout->hostfile && (!nodes || strcmp(nodes, "1") == 0));
+    TextList command = command_for(job, layout);
+    int output = -1;
+    Path log = nn_path(NN_RUNLOGS "/%s/launch.txt", job->name);
+    pid_t mpirun = start_mpirun(&command, log.text, &output);
+    nn_list_free(&command);
+    Hearing heard = {.awaited = nn_process_count(layout), .status = (int)nn_status()};
+    if (mpirun > 0) {
+        nn_forward_stop_signals(mpirun, NN_TEAM_STOP_SIGNAL);
+        listen_to(mpirun, output, &heard, job);
+        Ending end = nn_await_end(mpirun, "mpirun");
+        nn_forward_stop_signals(0, 0);
+        waitpid(mpirun, NULL, 0);
+        if (end.status && !heard.cause.text[0]) {
+            heard.status = NN_FAILED;
+            heard.cause =
+                nn_path("%s; a process or a machine was lost or never reached", end.cause.text);
+            show_file(log.text);
+        }
+    }
+    if (heard.cause.text[0] && !nn_starts_with(heard.cause.text, "master"))
+        nn_message(NN_LOG_ERROR, "%s", heard.cause.text);
+    if (heard.cause.text[0] && heard.master)
+        record_failure(job->directory, heard.cause.text);
+    if (scratch.text[0])
+        nftw(scratch.text, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return heard.status;
+}

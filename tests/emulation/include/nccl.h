@@ -1,0 +1,22 @@
+/* For tests only: as much of NCCL as the plugin uses. */
+#pragma once
+
+#include "cuda_runtime.h"
+
+enum ncclResult_t { ncclSuccess = 0, ncclInvalidArgument = 4, ncclInvalidUsage = 5 };
+enum ncclDataType_t { ncclFloat = 7 };
+enum ncclRedOp_t { ncclSum = 0 };
+
+struct ncclUniqueId {
+    char internal[128];
+};
+using ncclComm_t = struct EmulatedTeam *;
+
+const char *ncclGetErrorString(ncclResult_t result);
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id);
+ncclResult_t ncclCommInitRank(ncclComm_t *team, int count, ncclUniqueId id, int rank);
+ncclResult_t ncclCommGetAsyncError(ncclComm_t team, ncclResult_t *error);
+ncclResult_t ncclCommDestroy(ncclComm_t team);
+ncclResult_t ncclCommAbort(ncclComm_t team);
+ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type,
+                           ncclRedOp_t operation, ncclComm_t team, cudaStream_t stream);

@@ -1,0 +1,80 @@
+/* NCCL over MPI, with the real one's demands: one key, a card each, device memory, and a stream
+ * that has waited for the work that it sums. */
+#define OMPI_SKIP_MPICXX
+#include <cstdio>
+#include <cstring>
+#include <mpi.h>
+#include <nccl.h>
+#include <unistd.h>
+#include <vector>
+
+#include "tests/emulation/emulation.h"
+
+struct EmulatedTeam {
+    MPI_Comm ranks;
+};
+
+const char *ncclGetErrorString(ncclResult_t result)
+{
+    return result == ncclInvalidUsage ? "invalid usage" : "invalid argument";
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
+{
+    *id = {};
+    snprintf(id->internal, sizeof id->internal, "made by %d", getpid());
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *team, int count, ncclUniqueId id, int rank)
+{
+    *team = new EmulatedTeam;
+    MPI_Comm_dup(MPI_COMM_WORLD, &(*team)->ranks);
+    int own_rank, size, card = current_card();
+    MPI_Comm_rank((*team)->ranks, &own_rank);
+    MPI_Comm_size((*team)->ranks, &size);
+    ncclUniqueId first = id;
+    MPI_Bcast(&first, sizeof first, MPI_BYTE, 0, (*team)->ranks);
+    if (rank != own_rank || count != size || !id.internal[0] || memcmp(&first, &id, sizeof id) != 0)
+        return ncclInvalidArgument;
+    std::vector<int> cards(size);
+    MPI_Allgather(&card, 1, MPI_INT, cards.data(), 1, MPI_INT, (*team)->ranks);
+    for (int other = 0; other < size; other++)
+        if (other != rank && cards[other] == card)
+            return ncclInvalidUsage;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t, ncclResult_t *error)
+{
+    return *error = ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t team)
+{
+    delete team;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t team)
+{
+    MPI_Comm_free(&team->ranks);
+    return ncclCommAbort(team);
+}
+
+ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t, ncclRedOp_t,
+                           ncclComm_t team, cudaStream_t stream)
+{
+    size_t size = count * sizeof(float);
+    if (!team || !is_device_memory(from, size) || !is_device_memory(to, size))
+        return ncclInvalidArgument;
+    if (!has_awaited_others(stream))
+        die("a sum may start before the work that it sums is done");
+    enqueue(stream, [=] {
+        std::vector<float> sum(count);
+        memcpy(sum.data(), from, size);
+        MPI_Allreduce(MPI_IN_PLACE, sum.data(), (int)count, MPI_FLOAT, MPI_SUM, team->ranks);
+        memcpy(to, sum.data(), size);
+    });
+    return ncclSuccess;
+}
