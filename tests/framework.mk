@@ -6,7 +6,7 @@ TEST_GROUPS := mpi
 
 include tests/emulation/emulation.mk
 
-.PHONY: test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -29,6 +29,11 @@ test-interop: setup ## check ops and files against PyTorch, TensorFlow and other
 test-data: all ## learn from the real data sets that are under DATA (DATA=data)
 	@DATA=$(abspath $(or $(DATA),data)) tests/run.sh $(BUILD) tests/data
 
+test-cluster: ## distributed jobs across network namespaces and under Slurm (needs root)
+	@scripts/setup.sh test mpi ssh cluster
+	@$(MAKE) $(BUILD)/trellis
+	@tests/run.sh $(BUILD) tests/cluster
+
 fuzz: ## run libFuzzer on each parser for FUZZ_SECONDS (needs clang; ONLY=NAME picks one)
 	@scripts/setup.sh test fuzz
 	@$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
@@ -40,6 +45,11 @@ bench: all ## time each workload here and in PyTorch, and print the ratios (PYTH
 bench-serve: all ## load the server and PyTorch behind FastAPI in turn, and print the ratio
 	@scripts/setup.sh load
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/serving.py $(BUILD)/trellis $(BENCH)
+
+bench-dist: ## time two processes against one, and against PyTorch's DistributedDataParallel
+	@scripts/setup.sh mpi
+	@$(MAKE) $(BUILD)/trellis
+	@"$$(scripts/python_env.sh bench)" -B tests/bench/distributed.py $(BUILD)/trellis $(BENCH)
 
 gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and the benchmark
 	@$(MAKE) $(BUILD)/trellis cuda $(UNIT_TESTS)

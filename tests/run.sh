@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # tests/run.sh BUILD [TEXT]: runs the test files whose paths contain TEXT, and sums them up.
-# Files under tests/data need real data, and run only when asked for.
+# Those under tests/data need real data, and those under tests/cluster root, so they must be asked for.
 set -uo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/.." || exit
@@ -13,7 +13,7 @@ trap 'rm -f "$log"' EXIT
 count() { grep -c "^\[ *$1 *\] " "$log"; }
 
 for file in tests/unit/test_*.c tests/*/test_*.sh {models,dataloaders}/*/tests/test*.sh; do
-    [[ $file == *"${2-}"* && ($file != tests/data/* || ${2-} == tests/data*) ]] || continue
+    [[ $file == *"${2-}"* && ($file != tests/@(data|cluster)/* || ${2-} == tests/@(data|cluster)*) ]] || continue
     start=$SECONDS
     if [[ $file == *.c ]]; then "$BUILD/tests/$(basename "$file" .c)"; else bash "$file"; fi >"$log" 2>&1 </dev/null
     status=$?

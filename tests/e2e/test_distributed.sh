@@ -199,6 +199,21 @@ test_mistakes_start_nothing() {
     says --workers
 }
 
+test_a_clusters_description_is_read_or_refused() {
+    task() { echo "{\"cluster\": $1, \"task\": {\"type\": \"$2\", \"index\": $3}, \"job\": \"x\"}"; }
+    TF_CONFIG=$(task '{"ps": ["c:3"], "worker": ["a:1", "[::1]:2"]}' worker 1) ok trellis cluster --job-dir j
+    equal "$(sed 3d <<<"$said" | xargs)" "j worker0 master a 1 worker0 ::1 2 ps0 c 3"
+    TF_CONFIG=$(task '{"chief": ["a:1"], "worker": ["b:1"]}' evaluator 0) ok scripts/cluster_task.sh
+    says "nothing to do"
+    for cluster in '[]' '{"chief": "a:1"}' '{"boss": ["a:1"]}' '{"chief": ["a"]}' '{"chief": ["a:0"]}' '{"chief": ["-o x:1"]}' \
+        '{"chief": ["a:1", "a:1"]}' '{"chief": [1]}' '{"worker": ["a:1"]}' '{"ps": ["a:1"]}' '{'; do
+        TF_CONFIG=$(task "$cluster" chief 0) exits 2 scripts/cluster_task.sh
+        says TF_CONFIG
+    done
+    ok scripts/cluster_task.sh --gpus none --job-dir alone
+    holds alone/summary.json '.status == "finished" and (has("distributed") | not)'
+}
+
 test_gpus_sum_through_nccl_or_else_through_the_host() {
     needs_mpi
     [[ -e $BUILD/tests/emulated_cuda.so ]] || skip "this build has no emulation"

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/train.h"
+
 enum { SIDE = 4, PIXELS = SIDE * SIDE };
 
 typedef struct {
@@ -119,10 +121,9 @@ static bool open_halves(void *self, const DataSource *source, DataSpec *spec)
 
 static bool read_half(const void *self, Split split, int64_t index, Rng *rng, Example example)
 {
-    (void)rng;
     if (((const Halves *)self)->delay > 0)
         usleep((useconds_t)(1e6 * ((const Halves *)self)->delay));
-    if (split == NN_TRAIN_SPLIT && nn_process_index() &&
+    if (split == NN_TRAIN_SPLIT && nn_process_index() && rng->key &&
         index == ((const Halves *)self)->unreadable)
         return nn_bad_input("example %ld is unreadable", (long)index);
     Rng fixed = {.key = nn_mix(split, (uint64_t)index)};
@@ -156,11 +157,11 @@ static const BaseModel other_model = {
 
 static const BaseDataLoader halves_dataloader = {
     .info = {.size = sizeof(Halves),
-             .options =
-                 (const Option[]){NN_SECONDS(Halves, delay, 0, "for each example"),
-                                  NN_INT(Halves, unreadable, -1,
-                                         "a training example that workers fail on", .min = -1),
-                                  {0}}},
+             .options = (const Option[]){NN_SECONDS(Halves, delay, 0, "for each example"),
+                                         NN_INT(Halves, unreadable, -1,
+                                                "a training example that fails in a worker's batch",
+                                                .min = -1),
+                                         {0}}},
     .open = open_halves,
     .read = read_half,
     .parse = parse_half};

@@ -86,7 +86,7 @@ static void read_host(const TextList *words, TextList *slots)
         nn_list_add(slots, host);
 }
 
-static TextList read_slots(const char *path)
+TextList nn_read_slots(const char *path)
 {
     Buffer text;
     TextList slots = {0};
@@ -129,7 +129,7 @@ static int choose_cards(const Layout *layout, Settings *flags)
 bool nn_plan_layout(Layout *layout, Settings *flags)
 {
     int cards = choose_cards(layout, flags);
-    TextList slots = nn_ok() && layout->hostfile ? read_slots(layout->hostfile) : (TextList){0};
+    TextList slots = nn_ok() && layout->hostfile ? nn_read_slots(layout->hostfile) : (TextList){0};
     if (layout->workers < 0)
         layout->workers = slots.count ? (int)NN_MAX(slots.count - 1 - layout->ps, 0)
                           : cards     ? cards - 1

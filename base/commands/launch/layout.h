@@ -13,6 +13,8 @@ extern const Option nn_layout_options[];
 
 /* Settles what the user left open, hides the GPUs that are not to be used, and sets --device. */
 bool nn_plan_layout(Layout *layout, Settings *flags);
+/* A hostfile's hosts, each once for every slot. */
+TextList nn_read_slots(const char *path);
 int nn_process_count(const Layout *layout);
 /* "master, 2 workers and 1 ps" */
 Path nn_layout_text(const Layout *layout);

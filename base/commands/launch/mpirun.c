@@ -55,24 +55,38 @@ static void add_all(TextList *list, const char *const *words)
 
 #define ADD(list, ...) add_all(list, (const char *[]){__VA_ARGS__, NULL})
 
+static void add_members(TextList *words, const Supervision *job, const Layout *layout, int count)
+{
+    ADD(words, "-n", nn_path("%d", count).text, "--wdir", nn_absolute_path("").text);
+    if (layout->gpus && getenv("CUDA_VISIBLE_DEVICES"))
+        ADD(words, "-x", "CUDA_VISIBLE_DEVICES");
+    if (layout->gpus && getenv("CUDA_DEVICE_ORDER"))
+        ADD(words, "-x", "CUDA_DEVICE_ORDER");
+    ADD(words, nn_own_program().text, "member", nn_path("--servers=%d", layout->ps).text, "--",
+        job->name);
+    for (int64_t i = 0; i < job->arguments.count; i++)
+        nn_list_add(words, job->arguments.items[i]);
+    ADD(words, nn_path("--ps=%d", layout->ps).text);
+}
+
+/* A part for each run of ranks on one host, since mpirun's own mapping would spread any extra ones.
+ */
 static TextList command_for(const Supervision *job, const Layout *layout)
 {
     TextList words = {0};
-    ADD(&words, "mpirun", "-n", nn_path("%d", nn_process_count(layout)).text, "--oversubscribe",
-        "--bind-to", "none", "--stdin", "none", "--wdir", nn_absolute_path("").text);
-    if (layout->hostfile)
-        ADD(&words, "--hostfile", layout->hostfile, "--map-by", "seq");
-    else
-        ADD(&words, "--map-by", "slot");
-    if (layout->gpus && getenv("CUDA_VISIBLE_DEVICES"))
-        ADD(&words, "-x", "CUDA_VISIBLE_DEVICES");
-    if (layout->gpus && getenv("CUDA_DEVICE_ORDER"))
-        ADD(&words, "-x", "CUDA_DEVICE_ORDER");
-    ADD(&words, nn_own_program().text, "member", nn_path("--servers=%d", layout->ps).text, "--",
-        job->name);
-    for (int64_t i = 0; i < job->arguments.count; i++)
-        nn_list_add(&words, job->arguments.items[i]);
-    ADD(&words, nn_path("--ps=%d", layout->ps).text);
+    char *const *hosts = layout->hosts.items;
+    ADD(&words, "mpirun", "--oversubscribe", "--bind-to", "none", "--map-by", "slot", "--stdin",
+        "none");
+    if (!hosts)
+        add_members(&words, job, layout, nn_process_count(layout));
+    for (int first = 0, end = 0; hosts && first < layout->hosts.count; first = end) {
+        while (end < layout->hosts.count && strcmp(hosts[end], hosts[first]) == 0)
+            end++;
+        if (first)
+            ADD(&words, ":");
+        ADD(&words, "--host", nn_path("%s:%d", hosts[first], end - first).text);
+        add_members(&words, job, layout, end - first);
+    }
     NN_PUSH(words, NULL);
     return words;
 }

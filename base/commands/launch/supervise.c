@@ -80,6 +80,8 @@ int nn_supervise_command(Invocation *call)
         nn_list_add(&job.arguments,
                     nn_path("--%s=%s", flag, nn_setting_text(&call->flags, flag, "")).text);
     }
+    if (layout.hostfile) /* the launcher's, with a line for each rank */
+        layout.hosts = nn_read_slots(layout.hostfile);
     signal(SIGCHLD, SIG_DFL);
     int status = layout.workers < 0 ? supervise_one(&job, call->words.items[1])
                                     : nn_supervise_team(&job, &layout);
@@ -94,6 +96,7 @@ int nn_supervise_command(Invocation *call)
     nn_reconcile(); /* the result of a run that could not write its own, and its pid files */
     send_report(job.launcher, (Report){.status = status});
     nn_list_free(&job.arguments);
+    nn_list_free(&layout.hosts);
     nn_free_config(&own);
     return 0;
 }
