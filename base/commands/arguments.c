@@ -36,7 +36,6 @@ bool nn_take_more_flags(Invocation *call, Config *config, const char *title, con
         nn_append_help(&help, config);
         fputs(nn_buffer_text(&help), stdout);
         nn_buffer_free(&help);
-        return false;
     }
     for (Setting *flag = call->flags.items; flag && flag < call->flags.items + call->flags.count;
          flag++)
@@ -45,7 +44,7 @@ bool nn_take_more_flags(Invocation *call, Config *config, const char *title, con
     nn_apply_known_settings(config, &call->flags);
     for (const Option *option = options; option && option->name; option++)
         nn_remove_setting(&call->flags, option->name);
-    return nn_ok();
+    return nn_ok() && !call->wants_help;
 }
 
 bool nn_expect_words(const Invocation *call, int least, int most)

@@ -33,6 +33,16 @@ test_the_pipeline_serves_the_cell_that_it_found() {
     check wait $!
 }
 
+test_a_search_learns_in_each_distributed_strategy() {
+    use_ptb
+    needs_mpi
+    for servers in 0 1; do
+        ok ./train_local_dist.sh --ps $servers --dataset ptb --num_epochs 1 --shared_max_step 80 --controller_max_step 10 --job-dir j$servers --wait
+        note "--ps $servers: $(grep Finished <<<"$said")"
+        holds j$servers/summary.json '.metrics.shared_valid_ppl < 1000'
+    done
+}
+
 test_a_retrain_learns_as_fast_as_the_pytorch_reference() {
     use_ptb
     echo '{"-1": [[0, "identity"]], "-2": [[0, "identity"]], "0": [[1, "identity"], [2, "sigmoid"]],

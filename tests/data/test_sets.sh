@@ -27,13 +27,31 @@ END
     done
 }
 
-test_mnist_cnn_reaches_90_per_cent_on_fashion_mnist() {
+find_fashion_mnist() {
     folder=${DATA-}/fashion-mnist
     [[ -d $folder ]] || folder=/usr/share/datasets/fashion-mnist
     [[ -d $folder ]] || skip "there is no Fashion-MNIST; install dataset-fashion-mnist"
+}
+
+test_mnist_cnn_reaches_90_per_cent_on_fashion_mnist() {
+    find_fashion_mnist
     ok trellis train --model mnist_cnn --dataset "$folder" --num_epochs 2 --job-dir j
     note "$(grep Finished <<<"$said")"
     holds j/summary.json '.metrics.test_accuracy >= 0.9 and .examples.test == 10000'
+}
+
+test_distributed_jobs_learn_as_one_process_does() {
+    needs_mpi
+    [[ -n ${LONG-} ]] || skip "it takes four minutes; set LONG=1"
+    find_fashion_mnist
+    options=(--model mnist_cnn --dataset "$folder" --num_epochs 2)
+    ok trellis train "${options[@]}" --job-dir one
+    for layout in '--workers=1' '--workers=2 --ps=1'; do
+        read -ra flags <<<"$layout"
+        ok ./train_local_dist.sh "${flags[@]}" "${options[@]}" --job-dir "j$layout" --wait
+        note "$layout: $(grep Finished <<<"$said"); one process has $(jq .metrics.test_accuracy one/summary.json)"
+        holds "j$layout/summary.json" ".metrics.test_accuracy > $(jq .metrics.test_accuracy one/summary.json) - 0.015"
+    done
 }
 
 test_resnet_passes_60_per_cent_on_cifar10() {
