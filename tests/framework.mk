@@ -53,6 +53,7 @@ bench-dist: ## time two processes against one, and against PyTorch's Distributed
 
 gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and the benchmark
 	@$(MAKE) $(BUILD)/trellis cuda $(UNIT_TESTS)
+	@$(MAKE) -s optional-cuda
 	@tests/gpu/check.sh $(BUILD)
 
 test-programs: $(TEST_TOOLS) $(EMULATION) $(BUILD)/tests/count_work

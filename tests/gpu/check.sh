@@ -57,6 +57,17 @@ retrain() {
     launch train_local_single.sh retrain 0 --mode single --max_steps "${STEPS:-1000}" && echo "test_ppl $(metric retrain test_ppl)"
 }
 
+two_cards() {
+    if (($("$TRELLIS" cluster | sed -n 3p) < 2)) || [[ $(ldd "$TRELLIS") != *libmpi* ]]; then
+        echo "it needs two cards and Open MPI" && return $SKIPPED
+    fi
+    local options=(--workers 1 --max_steps 5)
+    launch train_local_dist.sh two_cpus --gpus none "${options[@]}" && launch train_local_dist.sh two_cards "${options[@]}" &&
+        grep -q 'through NCCL' "$logs/project/runlogs/master.log" &&
+        awk -v cpu="$(metric two_cpus loss)" -v gpu="$(metric two_cards loss)" \
+            'BEGIN { print "mean loss of 5 steps:", gpu, "against", cpu; exit !(cpu > 0 && (cpu - gpu) ^ 2 < 1e-6) }'
+}
+
 benchmark() {
     if ! "${PYTHON:-python3}" -c 'import torch; assert torch.cuda.is_available()'; then
         # shellcheck disable=SC2086
@@ -80,6 +91,7 @@ step "memcheck convolution" sanitize memcheck test_ops 'conv2d [2*'
 step "tracks the CPU" tracks_cpu
 step search search
 step retrain retrain
+step "two cards" two_cards
 step benchmark benchmark
 
 echo
