@@ -28,6 +28,7 @@ static int compare_times(const void *a, const void *b)
 static void measure(Run *run, const char *name, double seconds)
 {
     NN_ARRAY(double) times = {0};
+    int64_t earlier_bytes = nn_gradient_bytes();
     nn_run_step(run);
     nn_wait();
     for (double total = 0; nn_ok() && (times.count < 3 || total < seconds);) {
@@ -52,8 +53,9 @@ static void measure(Run *run, const char *name, double seconds)
         cJSON_AddNumberToObject(result, "threads", nn_thread_count());
         if (nn_team()->is_connected) {
             cJSON_AddNumberToObject(result, "processes", nn_team()->computing);
-            cJSON_AddNumberToObject(result, "gradient_bytes_per_step",
-                                    round((double)nn_gradient_bytes() / (double)(times.count + 1)));
+            cJSON_AddNumberToObject(
+                result, "gradient_bytes_per_step",
+                round((double)(nn_gradient_bytes() - earlier_bytes) / (double)(times.count + 1)));
         }
         cJSON_AddStringToObject(result, "device", run->experiment->device->description);
         nn_print_json(result);
@@ -78,6 +80,7 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
         nn_setup_run(&run, &experiment, false) && nn_team_up(&run)) {
         run.state.step = workload->first_step;
         measure(&run, workload->name, seconds);
+        nn_disband(&run);
     }
     nn_close_run(&run);
     nn_close_experiment(&experiment);

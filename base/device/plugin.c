@@ -13,16 +13,15 @@ static void raise_error(bool unavailable, const char *message)
     nn_raise(unavailable ? NN_BAD_INPUT : NN_FAILED, "%s", message);
 }
 
-/* The file that the variable names stands for both plugins. */
-static Path plugin_path(const char *name)
+static Path plugin_path(void)
 {
     const char *chosen = getenv("TRELLIS_CUDA_PLUGIN");
     Path program = {""};
     if (chosen || readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0)
-        return nn_path("%s", chosen ? chosen : name);
+        return nn_path("%s", chosen ? chosen : NN_CUDA_PLUGIN);
     Path folder = nn_parent_path(program.text);
-    Path installed = nn_path("%s/../lib/trellis/%s", folder.text, name);
-    Path beside = nn_path("%s/%s", folder.text, name);
+    Path installed = nn_path("%s/../lib/trellis/" NN_CUDA_PLUGIN, folder.text);
+    Path beside = nn_path("%s/" NN_CUDA_PLUGIN, folder.text);
     return !nn_exists(beside.text) && nn_exists(installed.text) ? installed : beside;
 }
 
@@ -42,7 +41,7 @@ static Entry entry_of(void *plugin, const char *name)
 
 Device *nn_open_cuda(CudaOptions options)
 {
-    Path path = plugin_path(NN_CUDA_PLUGIN);
+    Path path = plugin_path();
     if (!nn_exists(path.text)) {
         nn_bad_input("no CUDA toolkit was found when Trellis was built, so %s is missing; install "
                      "the toolkit, put nvcc on PATH, and run make",
@@ -66,17 +65,18 @@ void nn_leave_cuda(void)
 
 int nn_count_cards(void)
 {
-    Entry entry =
-        entry_of(dlopen(plugin_path(NN_CUDA_PLUGIN).text, RTLD_NOW | RTLD_LOCAL), NN_CUDA_COUNT);
+    Entry entry = entry_of(dlopen(plugin_path().text, RTLD_NOW | RTLD_LOCAL), NN_CUDA_COUNT);
     return entry.count ? entry.count() : 0;
 }
 
 CardLink *nn_open_nccl(Device *cuda)
 {
-    Path path = plugin_path(NN_NCCL_PLUGIN);
-    if (!nn_exists(path.text))
+    Path path = nn_path("%s/" NN_NCCL_PLUGIN, nn_parent_path(plugin_path().text).text);
+    Entry entry = entry_of(library, NN_NCCL_ENTRY); /* the emulation is one file */
+    if (!entry.link && !nn_exists(path.text))
         return NULL;
-    Entry entry = entry_of(dlopen(path.text, RTLD_NOW | RTLD_LOCAL), NN_NCCL_ENTRY);
+    if (!entry.link)
+        entry = entry_of(dlopen(path.text, RTLD_NOW | RTLD_LOCAL), NN_NCCL_ENTRY);
     if (entry.link)
         return entry.link(cuda);
     nn_fail("NCCL could not be loaded: %s", dlerror());

@@ -245,12 +245,12 @@ void nn_sum_gradients(Reducer *r, const Optimizer *optimizer)
         r->members.count = r->buckets.count = r->started = r->finished = r->is_planned = 0;
 }
 
-void nn_free_reducer(Reducer *r)
+void nn_free_reducer(Reducer *r, bool together)
 {
     if (!r)
         return;
     if (r->link)
-        r->link->close(r->link, nn_ok() && !r->buckets.count);
+        r->link->close(r->link, together);
     for (int64_t i = 0; i < r->buckets.count; i++)
         free(r->buckets.items[i].staged);
     free(r->members.items);

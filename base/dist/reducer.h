@@ -14,4 +14,5 @@ void nn_overlap_next_backward(Reducer *reducer, const Optimizer *optimizer);
 void nn_sum_gradients(Reducer *reducer, const Optimizer *optimizer);
 /* "NCCL" or "MPI". */
 const char *nn_reducer_route(const Reducer *reducer);
-void nn_free_reducer(Reducer *reducer);
+/* `together`: all do so now. Otherwise it waits for nobody. */
+void nn_free_reducer(Reducer *reducer, bool together);

@@ -189,6 +189,7 @@ bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring)
 
 void nn_close_run(Run *run)
 {
+    nn_free_reducer(run->reducer, false);
     for (int64_t i = 0; i < run->streams.count; i++) {
         nn_close_stream(&run->streams.items[i]->stream);
         free(run->streams.items[i]->name);
@@ -201,7 +202,6 @@ void nn_close_run(Run *run)
     }
     for (int64_t i = 0; i < run->kept.count; i++)
         free(run->kept.items[i].name);
-    nn_free_reducer(run->reducer);
     free(run->client.optimizers.items);
     free(run->streams.items);
     free(run->optimizers.items);

@@ -130,6 +130,8 @@ void nn_disband(Run *run)
     nn_agree(run);
     if (nn_is_master())
         nn_dismiss_servers();
+    nn_free_reducer(run->reducer, nn_ok());
+    run->reducer = NULL;
 }
 
 void nn_settle_weights(Run *run)

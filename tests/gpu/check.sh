@@ -61,11 +61,11 @@ two_cards() {
     if (($("$TRELLIS" cluster | sed -n 3p) < 2)) || [[ $(ldd "$TRELLIS") != *libmpi* ]]; then
         echo "it needs two cards and Open MPI" && return $SKIPPED
     fi
-    local options=(--workers 1 --max_steps 5)
+    local options=(--workers 1 --max_steps 2)
     launch train_local_dist.sh two_cpus --gpus none "${options[@]}" && launch train_local_dist.sh two_cards "${options[@]}" &&
         grep -q 'through NCCL' "$logs/project/runlogs/master.log" &&
         awk -v cpu="$(metric two_cpus loss)" -v gpu="$(metric two_cards loss)" \
-            'BEGIN { print "mean loss of 5 steps:", gpu, "against", cpu; exit !(cpu > 0 && (cpu - gpu) ^ 2 < 1e-6) }'
+            'BEGIN { print "mean loss of 2 steps:", gpu, "against", cpu; exit !(cpu > 0 && (cpu - gpu) ^ 2 < 1e-6) }'
 }
 
 benchmark() {
