@@ -14,38 +14,12 @@ give_up() {
     exit 1
 }
 
-# Runs on a task for each connection from the master: session PRIVATE_FOLDER
-session() {
-    local status reason
-    # shellcheck source=/dev/null
-    source "$1/environment"
-    case $SSH_ORIGINAL_COMMAND in
-    cards) cat "$1/cards" ;;
-    hold) # for as long as the job lasts; either side learns here what the other wants
-        touch "$1/held"
-        until read -r -t 0.2 status reason || (($? <= 128)); do
-            [[ ! -e $1/stop ]] || { rm "$1/stop" && echo stop; }
-        done
-        [[ -n $status ]] || status=1 reason="the master was lost"
-        echo "$status $reason" >"$1/ended"
-        ;;
-    *)
-        bash -c "$SSH_ORIGINAL_COMMAND" <&0 &
-        while kill -0 $! 2>/dev/null; do
-            [[ -d $1 ]] || kill -KILL $!
-            sleep 0.1
-        done
-        wait $!
-        ;;
-    esac
-}
-
 start_sshd() {
     printf '%s\n' "Port $2" "HostKey \"$private/key\"" "AuthorizedKeysFile \"$private/authorized\"" 'PidFile none' \
         'AuthenticationMethods publickey' 'PermitRootLogin prohibit-password' 'StrictModes no' 'UsePAM no' \
         'DisableForwarding yes' 'ClientAliveInterval 2' 'ClientAliveCountMax 3' 'LogLevel ERROR' \
         "ForceCommand bash '$private/session'" >"$private/sshd_config"
-    printf '%s\nsession %q\n' "$(declare -f session)" "$private" >"$private/session"
+    printf 'exec %q %q\n' "$root/scripts/cluster_session.sh" "$private" >"$private/session"
     export -p >"$private/environment"
     echo "$cards" >"$private/cards"
     ((EUID != 0)) || mkdir -p /run/sshd
@@ -141,6 +115,7 @@ lead() {
     exit $status
 }
 
+# shellcheck disable=SC2317
 tidy_up() {
     local status=$? line
     trap '' PIPE TERM
