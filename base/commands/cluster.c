@@ -89,9 +89,9 @@ static void print_cluster(const Cluster *cluster, const Settings *flags)
 
 int nn_cluster_command(Invocation *call)
 {
-    const char *variable =
-                   getenv("TF_CONFIG") && *getenv("TF_CONFIG") ? "TF_CONFIG" : "CLUSTER_SPEC",
-               *text = getenv(variable);
+    const char *variable = "TF_CONFIG", *text = getenv(variable);
+    if (!text || !*text)
+        text = getenv(variable = "CLUSTER_SPEC");
     text = text && *text ? text : "{}"; /* as for a job of one task */
     cJSON *json = nn_parse_json(text, strlen(text), variable);
     Cluster cluster = {0};

@@ -94,8 +94,9 @@ static bool name_classes(const Catalog *catalog, Tally *t, DataSpec *spec)
     if (seen->count > NN_MOST_CLASSES)
         return nn_bad_input("%s: the labels have over %d different values; is label_key right?",
                             catalog->files.items[0].path, NN_MOST_CLASSES);
-    qsort(seen->items, (size_t)seen->count, sizeof *seen->items, compare_labels);
-    for (int64_t i = 0; i < seen->count; i++) {
+    if (seen->items)
+        qsort(seen->items, (size_t)seen->count, sizeof *seen->items, compare_labels);
+    for (int64_t i = 0; seen->items && i < seen->count; i++) {
         nn_add_name(&spec->class_names, seen->items[i], strlen(seen->items[i]));
         for (int64_t j = 0; seen->count < 1000 && j < i; j++)
             if (strcasecmp(seen->items[i], seen->items[j]) == 0)

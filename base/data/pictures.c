@@ -140,6 +140,7 @@ typedef struct {
 
 static float value_at(const Pixels *p, int64_t index)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one of the two is set */
     return p->bytes ? (float)p->bytes[index] / 255 : p->values[index];
 }
 

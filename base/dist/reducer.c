@@ -129,7 +129,7 @@ static size_t bytes_of(const Bucket *bucket)
 static void copy_members(const Reducer *r, const Bucket *bucket, bool inward)
 {
     float *place = bucket->memory;
-    for (int64_t i = bucket->first; nn_ok() && i < bucket->end; i++) {
+    for (int64_t i = bucket->first; nn_ok() && r->members.items && i < bucket->end; i++) {
         Tensor weight = r->members.items[i].weight;
         float *gradient = nn_weight_grad(weight);
         nn_copy(inward ? place : gradient, inward ? gradient : place, nn_count(weight));
@@ -166,7 +166,7 @@ static void start_bucket(Reducer *r, Bucket *bucket)
 
 static bool is_ready(const Reducer *r, const Bucket *bucket, int64_t nodes_left)
 {
-    for (int64_t i = bucket->first; i < bucket->end; i++)
+    for (int64_t i = bucket->first; r->members.items && i < bucket->end; i++)
         if (r->members.items[i].ready_at < nodes_left)
             return false;
     return true;
@@ -228,8 +228,8 @@ void nn_sum_gradients(Reducer *r, const Optimizer *optimizer)
     nn_transfer(NN_MAX_INTS, touched, count, 0);
     /* A weight that was read but that no gradient reached must stay untouched, as in one process.
      */
-    for (const Member *member = r->members.items; member && member < r->members.items + planned;
-         member++) {
+    for (int64_t i = 0; i < planned; i++) {
+        const Member *member = &r->members.items[i];
         if (!touched[member->index])
             nn_drop_weight_grad(member->weight);
         touched[member->index] = false;

@@ -62,7 +62,9 @@ static void apply_gradients(Server *server, const Order *order)
     Optimizer optimizer = {order->settings, .last_rate = order->rate};
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Tensor squared_norm = nn_floats(NN_SCALAR, &order->squared_norm);
-    for (int i = 0; nn_ok() && i < order->count && order->first + i < server->slices.count; i++) {
+    for (int i = 0; nn_ok() && server->slices.items && i < order->count &&
+                    order->first + i < server->slices.count;
+         i++) {
         Slice *slice = &server->slices.items[order->first + i];
         if (!touched[i])
             continue;

@@ -24,7 +24,8 @@ const Team *nn_team(void)
 
 static int number_in(const char *variable)
 {
-    return getenv(variable) ? (int)strtol(getenv(variable), NULL, 10) : 0;
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
 Team nn_launched_team(int servers)

@@ -33,12 +33,13 @@ static int32_t draw(const float *p, int classes, float temperature, Rng *rng)
     return likeliest;
 }
 
-/* `p` is what the model expects after the next word. */
+/* `p` is what the model expects after the next word; if the word after that is given, only of it.
+ */
 static void take_prediction(const DataSpec *data, Text *text, const float *p)
 {
     int64_t step = text->done++;
     if (step + 1 < text->given) {
-        text->loss -= log(p[text->ids.items[step + 1]]);
+        text->loss -= log((double)*p);
         return;
     }
     if (step + 1 == text->given)
@@ -56,13 +57,26 @@ static void run_steps(const Experiment *e, Lanes *lanes, Text *const *texts, int
     for (int i = 0; i < steps * count; i++)
         ids[i] = texts[i % count]->ids.items[texts[i % count]->done - again + i / count];
     int64_t rows = fresh * count, classes = e->data.classes;
-    float *p = nn_resize(NULL, (size_t)(rows * classes), sizeof *p);
+    float *p = nn_resize(NULL, (size_t)(rows * classes), sizeof *p), *next = p;
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    Tensor all = nn_run_prediction(e, lanes, nn_ids(NN_SHAPE(steps, count), ids));
-    nn_read(nn_rows(nn_reshape(all, NN_SHAPE(steps, -1)), (int)again, (int)fresh), p);
+    const float *all = nn_data(nn_run_prediction(e, lanes, nn_ids(NN_SHAPE(steps, count), ids)));
+    for (int64_t row = 0; nn_ok() && row < rows; row++) {
+        const Text *text = texts[row % count];
+        int64_t after = text->done + row / count + 1, size = after < text->given ? 1 : classes;
+        const float *from = all + (again * count + row) * classes +
+                            (after < text->given ? text->ids.items[after] : 0);
+        e->device->download(e->device, next, from, (size_t)size * sizeof *p);
+        next += size;
+    }
+    nn_wait();
     nn_end_pass(pass);
-    for (int64_t row = 0; nn_ok() && row < rows; row++)
-        take_prediction(&e->data, texts[row % count], p + row * classes);
+    next = p;
+    for (int64_t row = 0; nn_ok() && row < rows; row++) {
+        Text *text = texts[row % count];
+        int64_t size = text->done + 1 < text->given ? 1 : classes;
+        take_prediction(&e->data, text, next);
+        next += size;
+    }
     free(p);
     free(ids);
 }

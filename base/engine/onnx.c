@@ -180,7 +180,7 @@ static void write_graph(Translation *t, const Experiment *e, const Ends *ends)
 
 bool nn_write_onnx(const Experiment *e, const char *path)
 {
-    if (nn_parameter_count(&e->network) > INT32_MAX / NN_ELEMENT_SIZE * 0.99)
+    if (nn_parameter_count(&e->network) > INT32_MAX / NN_ELEMENT_SIZE / 100 * 99)
         return nn_fail("the weights are over the 2 GB that one ONNX file holds");
     if (e->data.sequence && e->network.state_count && !nn_is_recurrent(e))
         return nn_fail(

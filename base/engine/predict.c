@@ -53,12 +53,28 @@ Path nn_class_name(const DataSpec *data, int id)
     return id < names->count ? nn_path("%.4000s", names->items[id]) : nn_path("%d", id);
 }
 
+enum { BLOCK = 64 };
+
+/* With no branch, so that it becomes vector code. */
+static bool block_exceeds(const float *p, float least)
+{
+    int any = 0;
+    for (int i = 0; i < BLOCK; i++)
+        any |= p[i] > least;
+    return any;
+}
+
 void nn_add_likeliest(cJSON *list, const char *key, const DataSpec *data, const float *p, int count)
 {
     count = NN_MIN(count, data->classes);
     int *best = nn_alloc((size_t)count + 1, sizeof *best), kept = 0;
     float least = -1;
     for (int id = 0; count && id < data->classes; id++) {
+        if (kept == count && id % BLOCK == 0 && id + BLOCK <= data->classes &&
+            !block_exceeds(p + id, least)) {
+            id += BLOCK - 1;
+            continue;
+        }
         if (kept == count && !(p[id] > least))
             continue;
         int place = kept;

@@ -245,6 +245,7 @@ static bool seed_csv(Buffer *out, int variant)
     return seed_among(
         out, variant,
         (const char *[]){
+            /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma) */
             "id,size,kind,label\n1,2.5,\"a \"\"b\"\"\",x\n2,NA,c,y\n3,\"1,200\",c,x\n" CUT
             "label,kind,size\ny,d,$4\n",
             "\xEF\xBB\xBFsep=;\r\nA title\r\na;target\r\n1,5;0,25\r\n;\r\n-2e3;7 %\r\n",

@@ -28,8 +28,8 @@ TEST(scalar_functions_hold_over_their_range)
 {
     for (int i = -8700; i < 8800; i += 7) {
         float x = (float)i / 100, power = expf(x);
-        assert_near(nn_logf(power), log(power), 3e-7 * fabs(log(power)));
-        assert_near(nn_softplusf(x), log1p(exp(x)), 1e-6 * log1p(exp(x)) + 1e-37);
+        assert_near(nn_logf(power), log((double)power), 3e-7 * fabs(log((double)power)));
+        assert_near(nn_softplusf(x), log1p(exp((double)x)), 1e-6 * log1p(exp((double)x)) + 1e-37);
         assert_near(nn_normal_share(x), erfc(-x / sqrt(2)) / 2, 3e-7);
     }
     assert_true(nn_logf(0) == -INFINITY && nn_logf(INFINITY) == INFINITY);

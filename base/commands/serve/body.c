@@ -185,7 +185,7 @@ static void read_json(const ServeOptions *options, Call *call, Request settings)
             rows = rows_of(inputs);
         inputs = rows;
     }
-    bool is_list = (are_rows || call->by_column) && cJSON_IsArray(inputs);
+    bool is_list = inputs && (are_rows || call->by_column) && cJSON_IsArray(inputs);
     if ((are_rows && !is_list) || (is_list && !inputs->child))
         nn_bad_input("%s: expected a list of at least one", are_rows ? "instances" : "inputs");
     if (nn_ok() && inputs &&

@@ -125,7 +125,7 @@ static Datum datum_of(const Column *column, const cJSON *value)
         return nn_datum_of((Field){text, strlen(text)}, (Dialect){0});
     if (!cJSON_IsNumber(value) && !cJSON_IsNull(value) && !column->unused)
         nn_bad_input("%s: expected a number, a text or null", column->name);
-    return (Datum){.number = cJSON_IsNumber(value) ? value->valuedouble : NAN};
+    return (Datum){.number = cJSON_GetNumberValue(value)};
 }
 
 static void fill_by_name(const Columns *columns, const cJSON *instance, Datum *row)
