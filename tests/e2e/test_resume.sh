@@ -174,6 +174,10 @@ test_what_format_1_stored_still_opens() {
         holds jobs/$job/summary.json ".metrics | $loss - $(jq .$job resumed_losses.json) | fabs < 1e-3"
     done
     ok trellis predict jobs/retrain/export/1 --text w1
+    trellis predict jobs/pipeline --text 2,Bree --plain >price.json
+    holds price.json '. - 23.6762 | fabs < 1e-3'
+    ok trellis runs show jobs/pipeline
+    says "Stage export"
     ok trellis train --config jobs/search/config.yaml --mode single --dag_path jobs/search/best_dag.json
     equal "$(grep -c '^## ' training_log.md) $(grep -c '^- Status: finished' training_log.md)" "2 4"
     exits 1 grep '^<' <(diff "$PROJECT/tests/fixtures/format1/training_log.md" training_log.md)
