@@ -67,7 +67,10 @@ int nn_available_cores(void)
     char membership[4096];
     read_small_file("/proc/self/cgroup", membership, sizeof membership);
     int quota = nn_cgroup_cores("/sys/fs/cgroup", membership);
-    return NN_MAX(1, (quota ? NN_MIN(cores, quota) : cores) / core_sharers);
+    cores = quota ? NN_MIN(cores, quota) : cores;
+    const char *limit = getenv(NN_CORES_VARIABLE);
+    long share = limit ? strtol(limit, NULL, 10) : 0;
+    return (int)NN_MAX(1, (share > 0 ? NN_MIN(cores, share) : cores) / core_sharers);
 }
 
 void nn_share_cores(int sharers)

@@ -14,7 +14,10 @@ int nn_thread_count(void);
 /* Runs tasks 0 to count - 1 and waits for them. Only one thread may submit at a time. */
 void nn_parallel(int64_t count, Task *task, void *context);
 
-/* The cores that this process may use, given its affinity and its container's CPU quota. */
+/* Holds a process to its share of the cores, and unlike `threads` is not stored with the run. */
+#define NN_CORES_VARIABLE "TRELLIS_CORES"
+
+/* The cores that this process may use, given that, its affinity and its container's CPU quota. */
 int nn_available_cores(void);
 /* From now on, only this process's share of them. */
 void nn_share_cores(int sharers);

@@ -9,7 +9,13 @@
 
 /* Field numbers of TensorBoard's messages. */
 enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5, EVENT_SESSION = 7 };
-enum { SESSION_STATUS = 1, SUMMARY_VALUE = 1, METADATA_PLUGIN = 1, PLUGIN_NAME = 1 };
+enum {
+    SESSION_STATUS = 1,
+    SUMMARY_VALUE = 1,
+    METADATA_PLUGIN = 1,
+    PLUGIN_NAME = 1,
+    PLUGIN_CONTENT
+};
 enum {
     VALUE_TAG = 1,
     VALUE_SCALAR,
@@ -28,9 +34,9 @@ enum {
     HISTOGRAM_EDGES,
     HISTOGRAM_COUNTS
 };
-enum { TENSOR_TYPE = 1, TENSOR_SHAPE = 2, TENSOR_STRINGS = 8 };
+enum { TENSOR_TYPE = 1, TENSOR_SHAPE = 2, TENSOR_STRINGS = 8, SHAPE_DIMENSION = 2 };
 
-enum { STATUS_START = 1, TYPE_STRING = 7, BUCKETS = 30 };
+enum { STATUS_START = 1, TYPE_FLOAT = 1, TYPE_STRING = 7, BUCKETS = 30 };
 
 static void append_event(Buffer *out, int64_t step, int field, Buffer *content)
 {
@@ -50,11 +56,17 @@ static void append_value(Buffer *out, int64_t step, const char *tag, Buffer *val
     append_event(out, step, EVENT_SUMMARY, &summary);
 }
 
-void nn_append_start_events(Buffer *out, int64_t first_step)
+void nn_append_version_event(Buffer *out)
 {
-    Buffer version = {0}, session = {0};
+    Buffer version = {0};
     nn_appendf(&version, "brain.Event:2");
     append_event(out, 0, EVENT_VERSION, &version);
+}
+
+void nn_append_start_events(Buffer *out, int64_t first_step)
+{
+    Buffer session = {0};
+    nn_append_version_event(out);
     nn_proto_int(&session, SESSION_STATUS, STATUS_START);
     append_event(out, first_step, EVENT_SESSION, &session);
 }
@@ -114,9 +126,32 @@ void nn_append_image_event(Buffer *out, int64_t step, const char *tag, Image ima
     append_value(out, step, tag, &message);
 }
 
+/* Frees `tensor` and `content`. */
+static void append_for_plugin(Buffer *out, int64_t step, const char *tag, Buffer *tensor,
+                              const char *name, Buffer *content)
+{
+    Buffer plugin = {0}, metadata = {0}, message = {0};
+    nn_proto_text(&plugin, PLUGIN_NAME, name);
+    if (content)
+        nn_proto_message(&plugin, PLUGIN_CONTENT, content);
+    nn_proto_message(&metadata, METADATA_PLUGIN, &plugin);
+    nn_proto_message(&message, VALUE_TENSOR, tensor);
+    nn_proto_message(&message, VALUE_METADATA, &metadata);
+    append_value(out, step, tag, &message);
+}
+
+void nn_append_plugin_event(Buffer *out, const char *plugin, const char *tag, Buffer *content)
+{
+    Buffer shape = {0}, tensor = {0};
+    nn_proto_text(&shape, SHAPE_DIMENSION, ""); /* of size 0 */
+    nn_proto_int(&tensor, TENSOR_TYPE, TYPE_FLOAT);
+    nn_proto_message(&tensor, TENSOR_SHAPE, &shape);
+    append_for_plugin(out, 0, tag, &tensor, plugin, content);
+}
+
 void nn_append_text_event(Buffer *out, int64_t step, const char *tag, const char *text)
 {
-    Buffer block = {0}, tensor = {0}, plugin = {0}, metadata = {0}, message = {0};
+    Buffer block = {0}, tensor = {0};
     while (*text) { /* indented, as a Markdown code block */
         int size = (int)strcspn(text, "\r\n");
         nn_appendf(&block, "    %.*s\n", size, text);
@@ -125,9 +160,5 @@ void nn_append_text_event(Buffer *out, int64_t step, const char *tag, const char
     nn_proto_int(&tensor, TENSOR_TYPE, TYPE_STRING);
     nn_proto_text(&tensor, TENSOR_SHAPE, ""); /* a scalar */
     nn_proto_message(&tensor, TENSOR_STRINGS, &block);
-    nn_proto_text(&plugin, PLUGIN_NAME, "text");
-    nn_proto_message(&metadata, METADATA_PLUGIN, &plugin);
-    nn_proto_message(&message, VALUE_TENSOR, &tensor);
-    nn_proto_message(&message, VALUE_METADATA, &metadata);
-    append_value(out, step, tag, &message);
+    append_for_plugin(out, step, tag, &tensor, "text", NULL);
 }

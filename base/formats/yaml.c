@@ -5,9 +5,9 @@
 
 #include <cyaml/cyaml.h>
 #include <string.h>
-#include <yaml.h>
 
 #include "base/core/files.h"
+#include "base/formats/yaml_tree.h"
 
 enum { MAX_KEYS = 2000 };
 
@@ -30,30 +30,11 @@ static int event_line(const Outline *outline)
     return (int)outline->event.start_mark.line + 1;
 }
 
-static bool reject_syntax(const Outline *outline)
-{
-    const yaml_parser_t *parser = &outline->parser;
-    size_t line = parser->problem_mark.line;
-    if (parser->error == YAML_READER_ERROR)
-        for (size_t i = 0; i < parser->problem_offset && outline->text[i]; i++)
-            line += outline->text[i] == '\n';
-    const char *start = outline->text;
-    for (size_t i = 0; i < line && strchr(start, '\n'); i++)
-        start = strchr(start, '\n') + 1;
-    if (start[strspn(start, " ")] == '\t')
-        return nn_bad_input("%s:%zu: a tab indents this line; YAML takes only spaces",
-                            outline->name, line + 1);
-    /* A missing colon or quote is noticed only on a later line. */
-    if (parser->context && parser->error == YAML_SCANNER_ERROR)
-        line = parser->context_mark.line;
-    return nn_bad_input("%s:%zu: not valid YAML: %s; lines look like \"name: value\"",
-                        outline->name, line + 1, parser->problem ? parser->problem : "unreadable");
-}
-
 static bool advance(Outline *outline)
 {
     yaml_event_delete(&outline->event);
-    return yaml_parser_parse(&outline->parser, &outline->event) || reject_syntax(outline);
+    return yaml_parser_parse(&outline->parser, &outline->event) ||
+           nn_reject_yaml(&outline->parser, outline->text, outline->name);
 }
 
 static bool is_value(const Outline *outline)

@@ -2,13 +2,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/commands/record/axes.h"
 #include "base/commands/record/record.h"
 #include "base/data/names.h"
 #include "base/engine/job.h"
-#include "base/formats/drawing.h"
 
 enum { PANEL_WIDTH = 440, PANEL_HEIGHT = 300, LEFT = 64, RIGHT = 24, TOP = 36, BOTTOM = 46 };
-enum { LEGEND_ROW = 20, MOST_POINTS = 400, TICKS = 5 };
+enum { LEGEND_ROW = 20, MOST_POINTS = 400 };
 
 static const uint32_t COLORS[] = {0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7,
                                   0xE69F00, 0x56B4E9, 0x000000, 0x999999};
@@ -18,12 +18,6 @@ typedef struct {
 } Sample;
 
 typedef NN_ARRAY(Sample) Curve;
-
-typedef struct {
-    double low, high; /* logarithms, on a logarithmic axis */
-    bool logarithmic;
-    float from, to; /* pixels */
-} Axis;
 
 static Curve read_curve(const Job *job, const char *metric)
 {
@@ -42,53 +36,14 @@ static Curve read_curve(const Job *job, const char *metric)
     return curve;
 }
 
-static float place(Axis axis, double value)
-{
-    double along = ((axis.logarithmic ? log10(value) : value) - axis.low) / (axis.high - axis.low);
-    return axis.from + (axis.to - axis.from) * (float)along;
-}
-
-/* 1, 2 or 5 times a power of ten. */
-static double tick_interval(double span)
-{
-    double rough = span / TICKS, power = pow(10, floor(log10(rough)));
-    return power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
-}
-
-static Axis value_axis(double low, double high, float from, float to)
-{
-    if (low > 0 && high > 50 * low)
-        return (Axis){floor(log10(low)), ceil(log10(high)), true, from, to};
-    double span = fmax(high - low, fmax(fabs(high) * 1e-3, 1e-12)), interval = tick_interval(span);
-    low = floor(low / interval) * interval;
-    return (Axis){low, fmax(ceil(high / interval) * interval, low + interval), false, from, to};
-}
-
-static void draw_ticks(Drawing *drawing, Axis axis, Axis other, bool vertical)
-{
-    double interval = tick_interval(axis.high - axis.low);
-    if (axis.logarithmic || !vertical)
-        interval = ceil(interval);
-    for (long i = lround(ceil(axis.low / interval - 1e-9));
-         (double)i * interval <= axis.high + interval * 1e-9; i++) {
-        double value = axis.logarithmic ? pow(10, (double)i * interval) : (double)i * interval;
-        float at = place(axis, value);
-        Point from = {vertical ? other.from : at, vertical ? at : other.from};
-        Point to = {vertical ? other.to : at, vertical ? at : other.to};
-        nn_draw_line(drawing, from, to, 0xE1E4E8, 1);
-        nn_draw_text(drawing, vertical ? (Point){from.x - 8, at} : (Point){at, from.y + 14},
-                     vertical ? NN_ALIGN_RIGHT : NN_ALIGN_CENTER,
-                     value == 0 ? "0" : nn_path("%g", value).text);
-    }
-}
-
 static void draw_curve(Drawing *drawing, const Curve *curve, Axis x, Axis y, uint32_t color)
 {
     int64_t stride = nn_divide_up(curve->count, MOST_POINTS);
     for (int64_t i = 0; i < curve->count; i += stride) {
         Sample a = curve->items[i], b = curve->items[NN_MIN(i + stride, curve->count - 1)];
-        Point from = {place(x, a.step), place(y, a.value)};
-        nn_draw_line(drawing, from, (Point){place(x, b.step), place(y, b.value)}, color, 1.8F);
+        Point from = {nn_place(x, a.step), nn_place(y, a.value)};
+        nn_draw_line(drawing, from, (Point){nn_place(x, b.step), nn_place(y, b.value)}, color,
+                     1.8F);
         if (curve->count <= 30)
             nn_draw_box(drawing, from, 6, 6, color);
     }
@@ -108,13 +63,13 @@ static void draw_panel(Drawing *drawing, const char *metric, const Job *jobs, in
     }
     if (low <= high) {
         float left = (float)drawing->width;
-        Axis x = {0, last_step, false, left + LEFT, left + PANEL_WIDTH - RIGHT};
-        Axis y = value_axis(low, high, PANEL_HEIGHT - BOTTOM, TOP);
+        Axis x = {0, last_step, left + LEFT, left + PANEL_WIDTH - RIGHT, .whole = true};
+        Axis y = nn_value_axis(low, high, PANEL_HEIGHT - BOTTOM, TOP);
         drawing->width += PANEL_WIDTH;
         nn_draw_text(drawing, (Point){(x.from + x.to) / 2, TOP / 2.0F}, NN_ALIGN_CENTER, metric);
         nn_draw_text(drawing, (Point){(x.from + x.to) / 2, y.from + 32}, NN_ALIGN_CENTER, "step");
-        draw_ticks(drawing, x, y, false);
-        draw_ticks(drawing, y, x, true);
+        nn_draw_ticks(drawing, x, y);
+        nn_draw_ticks(drawing, y, x);
         for (int i = 0; i < count; i++)
             draw_curve(drawing, &curves[i], x, y, COLORS[i % NN_COUNT(COLORS)]);
     }

@@ -135,6 +135,30 @@ bool nn_find_job(const char *word, Job *job)
     return job->name;
 }
 
+bool nn_claim_job(const char *environment, const char *model, Path *directory, Path *name)
+{
+    Job earlier = directory->text[0] ? nn_load_job(directory->text) : (Job){0};
+    Path reserved = nn_path("%s", earlier.entry ? earlier.name : "");
+    nn_free_job(&earlier);
+    if (!directory->text[0]) {
+        if (!nn_reserve_name(NN_OUTPUTS, NN_RUNLOGS, environment, model, &reserved))
+            return false;
+        *directory = reserved;
+    } else if (!reserved.text[0] &&
+               !nn_reserve_name(NN_RUNLOGS, NN_OUTPUTS, environment, model, &reserved)) {
+        return false;
+    }
+    *name = nn_path("%s", nn_base_name(reserved.text));
+    Path logs = nn_path(NN_RUNLOGS "/%s", name->text), link = nn_path("%s/" NN_JOB_LINK, logs.text);
+    if (!nn_make_directories(directory->text) || !nn_make_directories(logs.text))
+        return false;
+    Path target = directory->text[0] == '/' ? *directory : nn_path("../../%s", directory->text);
+    unlink(link.text);
+    if (symlink(target.text, link.text) != 0)
+        nn_debug("%s: no link to the job directory", link.text);
+    return true;
+}
+
 Settings nn_job_options(const Job *job)
 {
     Settings options = {0};

@@ -30,6 +30,9 @@ Jobs nn_list_jobs(void);
 void nn_free_jobs(Jobs *jobs);
 /* By folder, by name, by a part of the name that only one has, or "last". */
 bool nn_find_job(const char *word, Job *job);
+/* Makes the job's folder, a new one under outputs/ if `directory` is empty, and runlogs/NAME with a
+ * link to it. A job that has an entry keeps its name. */
+bool nn_claim_job(const char *environment, const char *model, Path *directory, Path *name);
 /* Empty if it has none. */
 Settings nn_job_options(const Job *job);
 /* A stored option's values as one text; "(none)" if it is not set. */
@@ -55,6 +58,8 @@ bool nn_record_own_result(const char *directory);
  * files of those. Problems are only warnings. */
 void nn_reconcile(void);
 
+/* What the summary's "step" counts: steps, or a study's trials. */
+const char *nn_progress_unit(const Job *job);
 /* The lines that say how a job stands. */
 void nn_append_result(Buffer *out, const Job *job);
 /* Appends a line on the commit, and saves any uncommitted change in the job directory. */

@@ -25,6 +25,11 @@ static void append_numbers(Buffer *out, const char *label, const cJSON *metrics)
     }
 }
 
+const char *nn_progress_unit(const Job *job)
+{
+    return nn_json_get(job->summary, "trials") ? "trial" : "step";
+}
+
 static void append_status(Buffer *out, const Job *job)
 {
     const cJSON *summary = job->summary;
@@ -39,9 +44,10 @@ static void append_status(Buffer *out, const Job *job)
     /* A killed run's summary lags behind its checkpoints. */
     int64_t saved = nn_newest_checkpoint_step(nn_path("%s/" NN_CHECKPOINTS, job->directory).text);
     nn_appendf(
-        out, "- Duration: %s, to %s; step %ld of %ld",
+        out, "- Duration: %s, to %s; %s %ld of %ld",
         nn_duration_text(nn_json_number(summary, "seconds")).text,
         nn_date_text(fmax(nn_json_number(summary, "updated"), 0), "%Y-%m-%d %H:%M:%S").text,
+        nn_progress_unit(job),
         (long)NN_MAX(nn_json_whole(summary, "step"), strcmp(job->status, "lost") == 0 ? saved : 0),
         (long)nn_json_whole(summary, "total_steps"));
     if (nn_json_whole(summary, "resumed_from_step"))
@@ -74,14 +80,41 @@ static void append_stages(Buffer *out, const cJSON *stages)
     }
 }
 
+static void append_best(Buffer *out, const cJSON *best)
+{
+    const char *unit = nn_json_get(best, "trial") ? "trial" : "epoch";
+    const cJSON *values = nn_json_get(best, "parameters");
+    Buffer line = {0};
+    nn_appendf(&line, "%s %.6g, in %s %ld", nn_json_text(best, "metric", ""),
+               nn_json_number(best, "value"), unit, (long)nn_json_whole(best, unit));
+    for (const cJSON *value = cJSON_IsObject(values) ? values->child : NULL;
+         value && value->valuestring; value = value->next)
+        nn_appendf(&line, "%s %s %s", value == values->child ? ":" : ",", value->string,
+                   value->valuestring);
+    nn_appendf(out, "- Best: ");
+    nn_append_markdown_line(out, line.data);
+    nn_appendf(out, "\n");
+    nn_buffer_free(&line);
+}
+
+static void append_trials(Buffer *out, const cJSON *trials)
+{
+    nn_appendf(out,
+               "- Trials: %ld finished, %ld stopped early, %ld failed; %ld steps run, %ld saved\n",
+               (long)nn_json_whole(trials, "finished"), (long)nn_json_whole(trials, "stopped"),
+               (long)nn_json_whole(trials, "failed"), (long)nn_json_whole(trials, "steps"),
+               (long)nn_json_whole(trials, "steps_saved"));
+}
+
 void nn_append_result(Buffer *out, const Job *job)
 {
     append_status(out, job);
     append_numbers(out, "- Final: ", nn_json_get(job->summary, "last_metrics"));
     const cJSON *best = nn_json_get(job->summary, "best"), *warning;
     if (isfinite(nn_json_number(best, "value")))
-        nn_appendf(out, "- Best: %s %.6g, in epoch %ld\n", nn_json_text(best, "metric", ""),
-                   nn_json_number(best, "value"), (long)nn_json_whole(best, "epoch"));
+        append_best(out, best);
+    if (nn_json_get(job->summary, "trials"))
+        append_trials(out, nn_json_get(job->summary, "trials"));
     append_stages(out, nn_json_get(job->summary, "stages"));
     const cJSON *warnings = nn_json_get(job->summary, "warnings");
     for (warning = warnings ? warnings->child : NULL; warning && warning->valuestring;

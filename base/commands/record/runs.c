@@ -222,7 +222,7 @@ static void stop_job(Job *job, double timeout)
     Job after = nn_load_job(job->directory);
     nn_free_job(job);
     *job = after;
-    nn_info("%s: %s at step %ld", job->name, job->status,
+    nn_info("%s: %s at %s %ld", job->name, job->status, nn_progress_unit(job),
             (long)nn_json_whole(job->summary, "step"));
 }
 

@@ -1,5 +1,6 @@
 #include "base/commands/record/table.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -10,6 +11,9 @@ void nn_add_cell(Table *table, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    for (char *c = text; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = ' ';
     nn_list_add(&table->cells, text);
 }
 
@@ -21,7 +25,7 @@ static int characters(const char *text)
     return count;
 }
 
-void nn_print_table(Table *table)
+void nn_append_table(Buffer *out, Table *table)
 {
     int *widths = nn_alloc((size_t)table->columns, sizeof *widths);
     for (int64_t i = 0; i < table->cells.count; i++)
@@ -30,10 +34,18 @@ void nn_print_table(Table *table)
     for (int64_t i = 0; i < table->cells.count; i++) {
         const char *cell = table->cells.items[i];
         if ((i + 1) % table->columns)
-            printf("%s%*s", cell, widths[i % table->columns] - characters(cell) + 2, "");
+            nn_appendf(out, "%s%*s", cell, widths[i % table->columns] - characters(cell) + 2, "");
         else
-            puts(cell);
+            nn_appendf(out, "%s\n", cell);
     }
     free(widths);
     nn_list_free(&table->cells);
+}
+
+void nn_print_table(Table *table)
+{
+    Buffer text = {0};
+    nn_append_table(&text, table);
+    fputs(nn_buffer_text(&text), stdout);
+    nn_buffer_free(&text);
 }

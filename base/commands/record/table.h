@@ -9,5 +9,6 @@ typedef struct {
 } Table;
 
 NN_PRINTF(2) void nn_add_cell(Table *table, const char *format, ...);
-/* To standard output. Frees the table. */
+/* Both free the table. The second writes to standard output. */
+void nn_append_table(Buffer *out, Table *table);
 void nn_print_table(Table *table);
