@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/commands/serve/server.h"
+#include "base/commands/tune/tuning.h"
 #include "base/formats/safetensors.h"
 #include "base/formats/yaml.h"
 #include "models/enas/cell.h"
@@ -399,10 +400,44 @@ static bool seed_cell(Buffer *out, int variant)
             NULL});
 }
 
+static bool feed_tuning(const uint8_t *bytes, size_t size)
+{
+    put("sample.yaml", bytes, size);
+    Tuning tuning;
+    double point[NN_MOST_PARAMETERS], read_back;
+    if (nn_read_tuning("sample.yaml", &tuning) && nn_check_algorithm(&tuning)) {
+        require(nn_suggest(&(Search){&tuning.space, tuning.algorithm, .seed = size}, point),
+                "there is a point to try");
+        for (int64_t i = 0; i < tuning.space.count; i++) {
+            const Parameter *p = &tuning.space.items[i];
+            require(nn_find_value(p, nn_value_text(p, point[i]).text, &read_back) &&
+                        isfinite(nn_position_of(p, read_back)),
+                    "its values are in range");
+        }
+    }
+    nn_free_tuning(&tuning);
+    return conclude("sample");
+}
+
+static bool seed_tuning(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "trainingInput:\n scaleTier: BASIC\n hyperparameters:\n  goal: MINIMIZE\n  maxTrials: 4\n  params:\n"
+            "  - &a {parameterName: a, type: DOUBLE, minValue: 1e-3, maxValue: 2, scaleType: UNIT_REVERSE_SCALE}\n"
+            "  - {<<: *a, parameterName: b, type: INTEGER, minValue: 1}\n"
+            "  - parameterName: c\n    type: DISCRETE\n    discreteValues: [3, .5]\n",
+            "{\"maxTrialCount\":2,\"studySpec\":{\"metrics\":[{\"metricId\":\"m\"}],\"algorithm\":\"GRID_SEARCH\",\"parameters\":["
+            "{\"parameterId\":\"a\",\"categoricalValueSpec\":{\"values\":[\"x\",\"y\"]}},"
+            "{\"parameterId\":\"b\",\"integerValueSpec\":{\"minValue\":\"-1\",\"maxValue\":9}}]}}",
+            NULL});
+}
+
 /* clang-format off */
 #define TARGET(name) {#name, feed_##name, seed_##name}
 const Target targets[] = {
     TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(request), TARGET(body),
-    TARGET(text), TARGET(config), TARGET(safetensors), TARGET(cell), {0},
+    TARGET(text), TARGET(config), TARGET(safetensors), TARGET(cell), TARGET(tuning), {0},
 };
 /* clang-format on */

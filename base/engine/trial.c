@@ -1,0 +1,111 @@
+#include "base/engine/trial.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/core/clock.h"
+#include "base/core/values.h"
+
+#define ID_VARIABLE "CLOUD_ML_TRIAL_ID"
+#define FILE_VARIABLE "CLOUD_ML_HP_METRIC_FILE"
+#define USUAL_FILE "/tmp/hypertune/output.metrics"
+
+enum { KEPT_REPORTS = 100, LONGEST_ID = 200 };
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static Path id_in(const char *name)
+{
+    const char *text = variable(name);
+    if (!text || strcmp(name, ID_VARIABLE) == 0)
+        return nn_path("%.*s", LONGEST_ID + 1, text ? text : "");
+    cJSON *json = nn_parse_json(text, strlen(text), name);
+    const cJSON *trial = nn_json_get(nn_json_get(json, "task"), "trial");
+    Path id = cJSON_IsNumber(trial) ? nn_path("%.15g", trial->valuedouble)
+                                    : nn_path("%.*s", LONGEST_ID + 1,
+                                              cJSON_IsString(trial) ? trial->valuestring : "");
+    cJSON_Delete(json);
+    return id;
+}
+
+Path nn_trial_id(void)
+{
+    static const char *const sources[] = {ID_VARIABLE, "TF_CONFIG", "CLUSTER_SPEC"};
+    for (int i = 0; i < NN_COUNT(sources) && nn_ok(); i++) {
+        Path id = id_in(sources[i]);
+        if (id.text[0] == '.' || strchr(id.text, '/') || strlen(id.text) > LONGEST_ID)
+            nn_bad_input("%s: the trial id \"%.80s\" cannot name a folder", sources[i], id.text);
+        else if (id.text[0])
+            return id;
+    }
+    return (Path){""};
+}
+
+Path nn_trial_path(const char *path, const char *id)
+{
+    return !*id || strcmp(nn_base_name(path), id) == 0 ? nn_path("%s", path)
+                                                       : nn_path("%s/%s", path, id);
+}
+
+void nn_open_tuner_reports(TunerReports *reports)
+{
+    const char *path = variable(FILE_VARIABLE);
+    reports->id = nn_trial_id();
+    reports->path = nn_path("%s", path ? path : reports->id.text[0] ? USUAL_FILE : "");
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* All but the time are strings, and the keys are in order. */
+static void add_line(TunerReports *reports, int64_t step, const char *tag, double value)
+{
+    if (!isfinite(value))
+        return;
+    Buffer number = {0}, line = {0};
+    nn_append_value(&number, &(Option){.type = NN_OPTION_DOUBLE}, &value);
+    Path step_text = nn_path("%ld", (long)step);
+    const char *pairs[][2] = {{"checkpoint_path", ""},
+                              {"global_step", step_text.text},
+                              {"timestamp", NULL},
+                              {"trial", reports->id.text[0] ? reports->id.text : "0"},
+                              {tag, number.data}};
+    qsort(pairs, NN_COUNT(pairs), sizeof *pairs, compare_keys);
+    cJSON *json = cJSON_CreateObject();
+    for (int i = 0; i < NN_COUNT(pairs); i++)
+        cJSON_AddItemToObject(json, pairs[i][0],
+                              pairs[i][1] ? cJSON_CreateString(pairs[i][1])
+                                          : cJSON_CreateNumber(nn_wall_time()));
+    nn_append_json(&line, json, false);
+    cJSON_Delete(json);
+    nn_buffer_free(&number);
+    TextList *lines = &reports->lines;
+    if (lines->count == KEPT_REPORTS) {
+        free(lines->items[0]);
+        memmove(lines->items, lines->items + 1, (size_t)--lines->count * sizeof *lines->items);
+    }
+    NN_PUSH(*lines, line.data);
+}
+
+bool nn_report_to_tuner(TunerReports *reports, int64_t step, const Metrics *metrics,
+                        const char *main_metric)
+{
+    if (!reports->path.text[0])
+        return true;
+    for (int i = 0; i < metrics->count; i++)
+        add_line(reports, step, metrics->items[i].name, nn_metric(metrics, metrics->items[i].name));
+    add_line(reports, step, NN_DEFAULT_TAG, nn_metric(metrics, main_metric));
+    Buffer text = {0};
+    for (int64_t i = 0; i < reports->lines.count; i++)
+        nn_appendf(&text, "%s\n", reports->lines.items[i]);
+    bool written = nn_make_directories(nn_parent_path(reports->path.text).text) &&
+                   nn_write_text(reports->path.text, nn_buffer_text(&text));
+    nn_buffer_free(&text);
+    return written;
+}

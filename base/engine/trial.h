@@ -1,0 +1,25 @@
+/* A run as a trial of someone else's tuner, such as Vertex AI's. */
+#pragma once
+
+#include "base/core/files.h"
+#include "base/engine/metrics.h"
+
+/* The tag that stands for a model's main metric. */
+#define NN_DEFAULT_TAG "training/hptuning/metric"
+
+/* From CLOUD_ML_TRIAL_ID, or else the task of TF_CONFIG or CLUSTER_SPEC. Empty if there is none. */
+Path nn_trial_id(void);
+/* PATH/ID, unless there is no id, or the tuner has added it already. */
+Path nn_trial_path(const char *path, const char *id);
+
+/* The file that cloudml-hypertune writes. */
+typedef struct {
+    Path path, id; /* no path: nobody is listening */
+    TextList lines;
+} TunerReports;
+
+void nn_open_tuner_reports(TunerReports *reports);
+/* A line for each finite metric, since the tuner's tag is not known here, and last one for
+ * `main_metric` under the default tag. */
+bool nn_report_to_tuner(TunerReports *reports, int64_t step, const Metrics *metrics,
+                        const char *main_metric);
