@@ -127,11 +127,12 @@ new_project() {
     { "$root/scripts/files.sh" framework && echo LICENSE && { ! $examples || "$root/scripts/files.sh" examples; }; } |
         (cd "$root" && xargs -d'\n' cp --parents --preserve=mode -t "$draft")
     "$root/scripts/files.sh" delivered "$(upstream)" >"$draft/.trellis"
-    cp "$root/template/project/training_log.md" "$draft"
+    cp "$root"/template/project/{training_log.md,hptuning_config.yaml} "$draft"
     # shellcheck disable=SC2001
     { echo "# $(sed 's/[][\\`*<>&#!|~]/\\&/g' <<<"${title//$'\n'/ }")" && tail -n +2 "$root/template/project/README.md"; } >"$draft/README.md"
     if [[ -d $draft/models/enas ]] && ! $shapes_model; then
         cp "$root/config.yaml" "$draft"
+        [[ ! -e $root/hptuning_config.yaml ]] || cp "$root/hptuning_config.yaml" "$draft"
     else
         model=$(LC_ALL=C tr -c 'a-z0-9\n' _ <<<"${title,,}")
         is_name "$model" && [[ ! -e $draft/models/$model ]] || model=first

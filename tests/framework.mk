@@ -6,7 +6,7 @@ TEST_GROUPS := mpi
 
 include tests/emulation/emulation.mk
 
-.PHONY: test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -50,6 +50,9 @@ bench-dist: ## time two processes against one, and against PyTorch's Distributed
 	@scripts/setup.sh mpi
 	@$(MAKE) $(BUILD)/trellis
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/distributed.py $(BUILD)/trellis $(BENCH)
+
+bench-tune: $(BUILD)/tests/suggest ## compare the tuner's search with random search and Optuna's TPE
+	@"$$(scripts/python_env.sh tuning)" -B tests/bench/tuning.py $< $(BENCH)
 
 gpu-check: ## on a machine with a GPU: op cases, golden files, short runs and the benchmark
 	@$(MAKE) $(BUILD)/trellis cuda $(UNIT_TESTS)

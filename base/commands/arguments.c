@@ -3,6 +3,7 @@
 
 #include "base/commands/commands.h"
 #include "base/core/values.h"
+#include "base/engine/trial.h"
 
 /* In `--json JOB`, JOB is no value of the flag. */
 static void return_extra_values(Setting *flag, const Option *option, TextList *words)
@@ -74,6 +75,23 @@ void nn_print_run_options(const Invocation *call)
         nn_buffer_free(&help);
     }
     nn_close_experiment(&experiment);
+}
+
+bool nn_enter_trial(Invocation *call)
+{
+    Path id = nn_trial_id();
+    if (!id.text[0])
+        return nn_ok();
+    Experiment e;
+    if (nn_configure(&e, call->registry, &call->flags, NN_FOR_HELP)) {
+        const RunOptions *o = &e.options;
+        if (o->job_dir)
+            nn_add_flag(&call->flags, "job_dir", nn_trial_path(o->job_dir, id.text).text);
+        if (o->export_path)
+            nn_add_flag(&call->flags, "export_path", nn_trial_path(o->export_path, id.text).text);
+    }
+    nn_close_experiment(&e);
+    return nn_ok();
 }
 
 void nn_aim_at_saved(Invocation *call)

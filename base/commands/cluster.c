@@ -7,6 +7,7 @@
 #include "base/core/values.h"
 #include "base/dist/team.h"
 #include "base/engine/job.h"
+#include "base/engine/trial.h"
 #include "base/formats/digest.h"
 
 #define ROLES "chief/master/workerpool0|worker/workerpool1|ps/workerpool2|evaluator/workerpool3"
@@ -81,7 +82,8 @@ static void print_cluster(const Cluster *cluster, const Settings *flags)
     /* The same for every task, and for a restart. */
     Path usual =
         nn_path(NN_OUTPUTS "/cluster-%.12s", nn_digest(nn_buffer_text(&tasks), tasks.size).text);
-    printf("%s\n%s\n%d\n%s", nn_setting_text(flags, "job_dir", usual.text),
+    Path job = nn_trial_path(nn_setting_text(flags, "job_dir", usual.text), nn_trial_id().text);
+    printf("%s\n%s\n%d\n%s", job.text,
            cluster->own_rank < 0 ? "evaluator" : nn_role_name(&team, cluster->own_rank).text,
            nn_count_cards(), nn_buffer_text(&tasks));
     nn_buffer_free(&tasks);

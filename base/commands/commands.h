@@ -32,6 +32,8 @@ bool nn_expect_words(const Invocation *call, int least, int most);
 bool nn_expect_no_flags(const Invocation *call, Config *own);
 /* Prints the options of the model that the flags choose. */
 void nn_print_run_options(const Invocation *call);
+/* Under someone else's tuner, turns job_dir and export_path to the trial's subfolders. */
+bool nn_enter_trial(Invocation *call);
 /* Turns the flags to the saved model that the first word names. */
 void nn_aim_at_saved(Invocation *call);
 /* The validation and test metrics of the weights that the flags' load_path names. */

@@ -32,6 +32,8 @@ static int report_error(void)
 
 static int train(Run *run)
 {
+    if (nn_is_master())
+        nn_open_tuner_reports(&run->tuner);
     if (nn_start_run(run))
         nn_announce_ready();
     int status = nn_complete_run(run);
@@ -42,8 +44,11 @@ static int train(Run *run)
     return status;
 }
 
-static int take_part(const Invocation *call, bool dry_run)
+static int take_part(Invocation *call, bool dry_run)
 {
+    bool is_launched = getenv(NN_REPORT_VARIABLE); /* then its folders are settled */
+    if (nn_is_master() && !is_launched && !nn_enter_trial(call))
+        return 0;
     Experiment experiment;
     Run run;
     int status = 0;

@@ -75,6 +75,11 @@ bool nn_is_pipeline(const char *directory)
     return has_stages;
 }
 
+bool nn_is_study(const char *directory)
+{
+    return nn_exists(nn_path("%s/" NN_STUDY_FILE, directory).text);
+}
+
 static bool reject_busy(const char *directory, pid_t holder)
 {
     return nn_bad_input("%s is in use by another run (process %ld); stop that first, or choose "

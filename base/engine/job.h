@@ -10,6 +10,7 @@
 #define NN_JOB_CONFIG "config.yaml"
 #define NN_JOB_SUMMARY "summary.json"
 #define NN_JOB_METRICS "metrics.jsonl"
+#define NN_STUDY_FILE "study.json"
 
 /* A glob for the names of jobs. */
 #define NN_JOB_PATTERN                                                                             \
@@ -27,6 +28,7 @@ Path nn_job_name_for(const char *directory, const char *model, double started);
 
 bool nn_is_job(const char *directory);
 bool nn_is_pipeline(const char *directory);
+bool nn_is_study(const char *directory);
 /* Refuses a job that is running, and a folder whose files a run would overwrite. */
 bool nn_check_job_directory(const char *directory);
 

@@ -49,6 +49,10 @@ static bool prepare_master(Run *run, Experiment *e, const Registry *registry, co
     }
     if (!nn_open_data(e) || !nn_build_model(e) || !nn_setup_run(run, e, false))
         return false;
+    if (job && nn_is_study(job))
+        return nn_bad_input(
+            "job_dir: %s is a study's; give that to `trellis tune`, or one of its trials here",
+            job);
     if (job && nn_is_pipeline(job))
         return nn_bad_input(
             "job_dir: %s is a pipeline's; give that to scripts/pipeline.sh, or one of its stages here",
@@ -203,6 +207,7 @@ static void end_epoch(Run *run)
     nn_flush_journal(&run->journal);
     if (!evaluate(run, NN_VALID_SPLIT))
         return;
+    nn_report_to_tuner(&run->tuner, state->step, &state->last, run->plan.metric);
     nn_log_weights(run);
     nn_agree(run);
     state->evaluated_step = state->step;
@@ -308,7 +313,9 @@ static bool conclude(Run *run, Metrics *metrics)
         return true;
     Path root = e->options.export_path ? nn_path("%s", e->options.export_path)
                                        : nn_path("%s/export", run->directory.text);
-    return nn_flush_journal(&run->journal) && (!trains || nn_export(e, root.text, &run->exported));
+    return nn_flush_journal(&run->journal) &&
+           (!trains || nn_export(e, root.text, &run->exported)) &&
+           nn_report_to_tuner(&run->tuner, run->state.step, metrics, run->plan.metric);
 }
 
 static void announce(const Run *run, Outcome outcome)

@@ -46,5 +46,10 @@ typedef struct {
 
 extern const Component nn_run_component;
 
+/* For fnmatch. These change how a run goes, or where its data is, but not what comes of it. */
+#define NN_SETTING_OPTIONS                                                                         \
+    "dataset|data_dir|*_files|device|threads|data_threads|tf32|verbosity|log_step|tensorboard|save_*|max_save_num"
+#define NN_INCIDENTAL_OPTIONS "@(job_dir|export_path|load_path|" NN_SETTING_OPTIONS ")"
+
 /* The optimiser that the options describe. */
 OptimizerSettings nn_optimizer_from(const RunOptions *options);

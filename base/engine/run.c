@@ -208,6 +208,7 @@ void nn_close_run(Run *run)
     free(run->kept.items);
     nn_close_stream(&run->scoring_stream);
     nn_close_journal(&run->journal);
+    nn_list_free(&run->tuner.lines);
     nn_list_free(&run->logged);
     current = NULL;
 }

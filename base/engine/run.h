@@ -7,6 +7,7 @@
 #include "base/dist/team.h"
 #include "base/engine/experiment.h"
 #include "base/engine/journal.h"
+#include "base/engine/trial.h"
 #include "base/optim/optimizer.h"
 
 typedef struct {
@@ -78,6 +79,7 @@ struct Run {
     /* Only in a run with a job directory. */
     Path directory, exported;
     Journal journal;
+    TunerReports tuner;
     int lock;
     double started, started_at, saved_at, summarised_at, drawn_at;
     double busy_seconds; /* in the trainer's slots, but for drawing pictures */

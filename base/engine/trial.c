@@ -12,6 +12,8 @@
 
 enum { KEPT_REPORTS = 100, LONGEST_ID = 200 };
 
+static const char *const sources[] = {ID_VARIABLE, "TF_CONFIG", "CLUSTER_SPEC"};
+
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
@@ -34,7 +36,6 @@ static Path id_in(const char *name)
 
 Path nn_trial_id(void)
 {
-    static const char *const sources[] = {ID_VARIABLE, "TF_CONFIG", "CLUSTER_SPEC"};
     for (int i = 0; i < NN_COUNT(sources) && nn_ok(); i++) {
         Path id = id_in(sources[i]);
         if (id.text[0] == '.' || strchr(id.text, '/') || strlen(id.text) > LONGEST_ID)
@@ -45,10 +46,20 @@ Path nn_trial_id(void)
     return (Path){""};
 }
 
+void nn_forget_trial(void)
+{
+    for (int i = 0; i < NN_COUNT(sources); i++)
+        unsetenv(sources[i]);
+    unsetenv(FILE_VARIABLE);
+}
+
 Path nn_trial_path(const char *path, const char *id)
 {
-    return !*id || strcmp(nn_base_name(path), id) == 0 ? nn_path("%s", path)
-                                                       : nn_path("%s/%s", path, id);
+    Path folder = nn_path("%s", path);
+    for (size_t size = strlen(folder.text); size > 1 && folder.text[size - 1] == '/'; size--)
+        folder.text[size - 1] = '\0';
+    bool is_there = !*id || strcmp(nn_base_name(folder.text), id) == 0;
+    return is_there ? folder : nn_path("%s/%s", folder.text, id);
 }
 
 void nn_open_tuner_reports(TunerReports *reports)
@@ -56,6 +67,8 @@ void nn_open_tuner_reports(TunerReports *reports)
     const char *path = variable(FILE_VARIABLE);
     reports->id = nn_trial_id();
     reports->path = nn_path("%s", path ? path : reports->id.text[0] ? USUAL_FILE : "");
+    if (reports->path.text[0]) /* so that a bad path fails before any training */
+        nn_make_directories(nn_parent_path(reports->path.text).text);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -104,8 +117,7 @@ bool nn_report_to_tuner(TunerReports *reports, int64_t step, const Metrics *metr
     Buffer text = {0};
     for (int64_t i = 0; i < reports->lines.count; i++)
         nn_appendf(&text, "%s\n", reports->lines.items[i]);
-    bool written = nn_make_directories(nn_parent_path(reports->path.text).text) &&
-                   nn_write_text(reports->path.text, nn_buffer_text(&text));
+    bool written = nn_write_text(reports->path.text, nn_buffer_text(&text));
     nn_buffer_free(&text);
     return written;
 }

@@ -9,6 +9,8 @@
 
 /* From CLOUD_ML_TRIAL_ID, or else the task of TF_CONFIG or CLUSTER_SPEC. Empty if there is none. */
 Path nn_trial_id(void);
+/* So that no child takes itself for that trial. */
+void nn_forget_trial(void);
 /* PATH/ID, unless there is no id, or the tuner has added it already. */
 Path nn_trial_path(const char *path, const char *id);
 

@@ -102,8 +102,11 @@ test_each_trial_gets_a_free_card() {
     says "2 at a time"
     has s/1/trial.log "test emulation 1"
     has s/2/trial.log "test emulation 0"
-    CUDA_VISIBLE_DEVICES=1 exits 2 tune --gpus 1
-    says "ids count from 0 within"
+    exits 2 tune --gpus 0,9
+    says "no GPU with the id"
+    TRELLIS=$BUILD/tests/toy_trellis ok ./train_local_single.sh 1 --hptuning t.yaml --max-trial-count 2 --model toy --max_steps 2 --job-dir one --wait
+    says "1 at a time"
+    has one/2/trial.log "test emulation 1"
 }
 
 test_a_crash_a_nan_or_a_refusal_fails_that_trial_alone() {
@@ -231,6 +234,65 @@ test_the_table_is_redrawn_in_place_on_a_terminal() {
     says $'\033[3A\033[J'
 }
 
+test_a_launcher_runs_a_study_in_the_background() {
+    mkdir elsewhere
+    (cd elsewhere && tuning 'maxTrials: 9, algorithm: GRID_SEARCH' "$(among num_epochs '1, 1e6, 2')")
+    exits 2 ./train_local_cpu.sh --hptuning elsewhere/t.yaml --learning_rat 1
+    exits 2 ./train_local_dist.sh --hptuning elsewhere/t.yaml --gpus none --workers 2
+    says "each trial is one process"
+    ok ./train_local_cpu.sh --hptuning elsewhere/t.yaml --dry-run
+    equal "$(entries)" 0
+    (cd elsewhere && ok ../train_local_cpu.sh night --hptuning t.yaml --max-trial-count 2 --export_path "$PWD/best" --hypothesis "longer wins")
+    job=$(echo outputs/night-enas_*)
+    eventually compgen -G "$job/2/checkpoints/step*"
+    has runlogs/cpu.log RANK
+    kill "$(<runlogs/cpu.pid)"
+    eventually none_left
+    holds "$job/summary.json" '.status == "stopped" and .step == 1 and .total_steps == 2'
+    ./train_local_dist.sh --gpus none --job-dir "$job" --wait >log 2>&1 &
+    eventually grep -q "Trial 2 resumes" log
+    eventually grep -q Resuming "$job/2/trial.log"
+    kill "$(cat runlogs/*/trial2.pid)"
+    check wait $!
+    equal "$(statuses "$job") $(entries) $(grep -c '^Resumed' training_log.md)" "finished stopped 1 1"
+    has training_log.md "longer wins"
+    same_weights elsewhere/best/1 "$job/1/export/1"
+    equal "$(find runlogs -name '*.pid')" ""
+}
+
+test_a_run_reports_to_someone_elses_tuner() {
+    export CLOUD_ML_HP_METRIC_FILE=$PWD/tuner/output.metrics
+    CLOUD_ML_TRIAL_ID=7 ok toy train --job-dir j --export_path out --num_epochs 20 --save_epoch 0 --width 32.0
+    check test -e j/7/summary.json -a -e out/7/1/model.safetensors -a ! -e j/summary.json
+    jq -s . tuner/output.metrics >reports.json
+    holds reports.json 'length == 100 and all(keys == keys_unsorted and length == 5 and .trial == "7"
+        and (.timestamp | type) == "number" and (.global_step | type) == "string") and any(.valid_accuracy and .global_step == "152")'
+    holds reports.json "(last[\"training/hptuning/metric\"] | tonumber) - $(jq .best.value j/7/summary.json) | fabs < 1e-9"
+    TF_CONFIG='{"task": {"type": "master", "index": 0, "trial": "8"}}' ok toy train --job-dir j/8/ --max_steps 1
+    check test -e j/8/summary.json
+    CLUSTER_SPEC='{"task": {"trial": 9}}' ok ./train_local_cpu.sh --job-dir j --wait
+    has training_log.md "[j/9]"
+    CLOUD_ML_TRIAL_ID=../7 exits 2 toy train --job-dir j
+    says "cannot name a folder"
+    TF_CONFIG='{"task":' exits 2 toy train --job-dir j
+    says "TF_CONFIG:1:"
+    rm -r tuner
+    tuning 'maxTrials: 1' "$rate"
+    CLOUD_ML_TRIAL_ID=7 ok tune --max_steps 1
+    check test -e s/1/summary.json -a ! -e tuner
+}
+
+test_a_distributed_job_is_one_trial() {
+    needs_mpi
+    export CLOUD_ML_HP_METRIC_FILE=$PWD/output.metrics TF_CONFIG='{"task": {"trial": "3"}}'
+    equal "$(trellis cluster --job-dir j | sed -n 1p)" j/3
+    ok scripts/cluster_task.sh --job-dir j --gpus none --workers 1
+    holds j/3/summary.json '.distributed.workers == 1'
+    tail -n 1 output.metrics >last.json
+    holds last.json "(.[\"training/hptuning/metric\"] | tonumber) - $(jq .best.value j/3/summary.json) | fabs < 1e-9"
+}
+
+# Stored by the first release. Never regenerate it: a new format gets a new folder.
 test_a_study_of_format_1_resumes() {
     cp -r "$PROJECT"/tests/fixtures/format1/{data,jobs} .
     ok trellis tune --job-dir jobs/study

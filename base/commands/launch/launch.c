@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/commands/record/record.h"
+#include "base/commands/tune/study.h"
 #include "base/engine/job.h"
 #include "base/engine/loop.h"
 #include "base/engine/signals.h"
@@ -14,11 +15,12 @@
 
 typedef struct {
     bool wait, no_edit;
-    const char *hypothesis;
+    const char *hypothesis, *hptuning;
 
     const char *process; /* "cpu", a GPU's id, or "master" */
     Layout *layout;      /* NULL unless it is the last */
     Path name, directory, log, export_path, device;
+    Study *study; /* NULL for a run */
     Buffer config;
     Settings options;
 } Launch;
@@ -29,6 +31,8 @@ static const Option options[] = {
     NN_TEXT(Launch, hypothesis, NULL,
             "what you expect, for " NN_NOTEBOOK ", instead of opening an editor"),
     NN_BOOL(Launch, no_edit, false, "do not open an editor for the hypothesis"),
+    NN_TEXT(Launch, hptuning, NULL,
+            "a tuning file, to launch a study; the options of `trellis tune` then work"),
     {0},
 };
 
@@ -61,7 +65,16 @@ bool nn_peek_device(const Settings *flags, DeviceKind *device)
 
 static bool choose_device(const Launch *launch, Settings *flags)
 {
-    if (launch->layout)
+    const Layout *layout = launch->layout;
+    if (layout && launch->study && (layout->workers > 0 || layout->ps || layout->hostfile))
+        return nn_bad_input(
+            "--hptuning: each trial is one process on this machine, so a study takes no "
+            "--workers, --ps or --hostfile; --parallel-trial-count runs several at once");
+    if (layout && launch->study) {
+        nn_choose_cards(layout, flags);
+        return nn_ok();
+    }
+    if (layout)
         return nn_plan_layout(launch->layout, flags);
     DeviceKind own = strcmp(launch->process, "cpu") == 0 ? NN_DEVICE_CPU : NN_DEVICE_CUDA, asked;
     if (nn_peek_device(flags, &asked) && asked != own)
@@ -126,32 +139,29 @@ static bool rehearse(Launch *launch, const Invocation *call, const char *caller)
     return nn_ok();
 }
 
-/* A job that has been launched before keeps its name, its log and its entry. */
+static bool rehearse_study(Launch *launch, Invocation *call, const char *caller)
+{
+    Study *study = launch->study;
+    if (nn_open_study(study, call) && nn_plan_study(study, call)) {
+        launch->directory = study->directory;
+        launch->export_path = study->export_root;
+        launch->device = study->device;
+        launch->options = nn_flags_from_config(study->config);
+        nn_appendf(&launch->config, "%s", study->config);
+    }
+    if (study->lacks_device)
+        suggest_cpu(launch, call, caller);
+    nn_set_verbosity(NN_LOG_INFO);
+    return nn_ok();
+}
+
 static bool reserve_job(Launch *launch, const char *environment)
 {
     const char *model = nn_setting_text(&launch->options, "model", "");
-    Job earlier = launch->directory.text[0] ? nn_load_job(launch->directory.text) : (Job){0};
-    Path reserved = nn_path("%s", earlier.entry ? earlier.name : "");
-    nn_free_job(&earlier);
-    if (!launch->directory.text[0]) {
-        if (!nn_reserve_name(NN_OUTPUTS, NN_RUNLOGS, environment, model, &reserved))
-            return false;
-        launch->directory = reserved;
-    } else if (!reserved.text[0] &&
-               !nn_reserve_name(NN_RUNLOGS, NN_OUTPUTS, environment, model, &reserved)) {
+    if (!nn_claim_job(environment, model, &launch->directory, &launch->name))
         return false;
-    }
-    launch->name = nn_path("%s", nn_base_name(reserved.text));
-    Path logs = nn_path(NN_RUNLOGS "/%s", launch->name.text),
-         link = nn_path("%s/" NN_JOB_LINK, logs.text);
+    Path logs = nn_path(NN_RUNLOGS "/%s", launch->name.text);
     launch->log = nn_path("%s/%s.log", logs.text, launch->process);
-    if (!nn_make_directories(launch->directory.text) || !nn_make_directories(logs.text))
-        return false;
-    Path target = launch->directory.text[0] == '/' ? launch->directory
-                                                   : nn_path("../../%s", launch->directory.text);
-    unlink(link.text);
-    if (symlink(target.text, link.text) != 0)
-        nn_debug("%s: no link to the job directory", link.text);
     /* The run reads this copy, so that editing config.yaml now cannot change it. */
     return nn_write_text(nn_path("%s/" NN_JOB_CONFIG, logs.text).text, launch->config.data);
 }
@@ -220,7 +230,11 @@ static int start(const Launch *launch, const char *caller)
     nn_list_add(&arguments, launch->directory.text);
     if (launch->export_path.text[0])
         nn_list_add(&arguments, nn_path("--export_path=%s", launch->export_path.text).text);
-    if (launch->layout && (nn_process_count(launch->layout) > 1 || launch->layout->hosts.count))
+    if (launch->study)
+        nn_hand_over_study(launch->study, nn_path(NN_RUNLOGS "/%s", launch->name.text).text,
+                           &arguments);
+    else if (launch->layout &&
+             (nn_process_count(launch->layout) > 1 || launch->layout->hosts.count))
         add_layout(launch, &arguments);
     int reports, status = 0;
     nn_catch_stop_signals();
@@ -243,7 +257,9 @@ static int start(const Launch *launch, const char *caller)
 
 static int launch_run(Launch *launch, Invocation *call, const char *caller)
 {
-    if (!choose_device(launch, &call->flags) || !rehearse(launch, call, caller))
+    if (!choose_device(launch, &call->flags) ||
+        !(launch->study ? rehearse_study(launch, call, caller)
+                        : nn_enter_trial(call) && rehearse(launch, call, caller)))
         return 0;
     nn_reconcile();
     if (!reserve_job(launch, call->words.count ? call->words.items[0] : "default"))
@@ -279,9 +295,16 @@ int nn_launch_command(Invocation *call)
     nn_take_flags(call, &own, options, &launch);
     if (launch.layout)
         nn_take_more_flags(call, &of_layout, "Processes", nn_layout_options, &layout);
+    Study study = {.lock = -1, .trials_lock = -1};
+    const char *job = nn_setting_text(&call->flags, "job_dir", NULL);
+    launch.study = launch.hptuning || (job && nn_is_study(job)) ? &study : NULL;
+    if (launch.hptuning)
+        nn_add_flag(&call->flags, "hptuning", launch.hptuning);
+    Command *dry_run = launch.study ? nn_tune_command : nn_train_command;
     if (nn_ok() && !call->wants_help && nn_expect_words(call, 0, 1))
-        status = nn_find_setting(&call->flags, "dry_run") ? nn_train_command(call)
+        status = nn_find_setting(&call->flags, "dry_run") ? dry_run(call)
                                                           : launch_run(&launch, call, caller);
+    nn_close_study(&study);
     if (call->wants_help)
         nn_print_run_options(call);
     nn_free_config(&own);

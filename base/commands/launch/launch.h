@@ -2,7 +2,7 @@
  *
  *   the launcher     checks the run, records it, and returns to the user, or follows the log
  *   the supervisor   detached; outlives the run, to tidy up after it even if it is killed
- *   the run          `trellis train`, whose pid is the one in the pid file
+ *   the run          `trellis train` or `tune`, whose pid is the one in the pid file
  *
  * Each tells the one above through a pipe when the run is under way. In a distributed job the
  * supervisor starts mpirun, that starts a member for each rank, and each member starts its run. */

@@ -107,8 +107,19 @@ TextList nn_read_slots(const char *path)
     return slots;
 }
 
-/* Returns the cards to use. */
-static int choose_cards(const Layout *layout, Settings *flags)
+TextList nn_visible_cards(void)
+{
+    const char *given = getenv("CUDA_VISIBLE_DEVICES");
+    TextList cards = split(given ? given : "", ",");
+    int count = NN_MAX(nn_count_cards(), 1);
+    while (cards.count > count) /* CUDA stops at the first id that it lacks */
+        free(cards.items[--cards.count]);
+    for (int i = 0; !given && i < count; i++)
+        NN_PUSH(cards, nn_format("%d", i));
+    return cards;
+}
+
+int nn_choose_cards(const Layout *layout, Settings *flags)
 {
     RunOptions asked = {0};
     bool is_asked = nn_peek_device(flags, &asked.device),
@@ -128,7 +139,7 @@ static int choose_cards(const Layout *layout, Settings *flags)
 
 bool nn_plan_layout(Layout *layout, Settings *flags)
 {
-    int cards = choose_cards(layout, flags);
+    int cards = nn_choose_cards(layout, flags);
     TextList slots = nn_ok() && layout->hostfile ? nn_read_slots(layout->hostfile) : (TextList){0};
     if (layout->workers < 0)
         layout->workers = slots.count ? (int)NN_MAX(slots.count - 1 - layout->ps, 0)

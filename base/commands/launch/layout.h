@@ -13,6 +13,10 @@ extern const Option nn_layout_options[];
 
 /* Settles what the user left open, hides the GPUs that are not to be used, and sets --device. */
 bool nn_plan_layout(Layout *layout, Settings *flags);
+/* The part of that for GPUs. Returns the number to use. */
+int nn_choose_cards(const Layout *layout, Settings *flags);
+/* For each, the value of CUDA_VISIBLE_DEVICES that shows it alone. */
+TextList nn_visible_cards(void);
 /* A hostfile's hosts, each once for every slot. */
 TextList nn_read_slots(const char *path);
 int nn_process_count(const Layout *layout);

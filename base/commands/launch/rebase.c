@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/commands/launch/launch.h"
+#include "base/core/values.h"
 #include "base/engine/job.h"
 
 static PathUse use_in(const Component *info, const char *name)
@@ -19,7 +20,7 @@ static PathUse use_in(const Component *info, const char *name)
 static PathUse path_use(const Registry *registry, const char *name)
 {
     name = strchr(name, '.') ? strchr(name, '.') + 1 : name; /* a pipeline's STAGE.OPTION */
-    PathUse use = nn_same_name(name, "config") || nn_same_name(name, "hostfile")
+    PathUse use = nn_find_choice("config/hostfile/hptuning", name) == 0
                       ? NN_READ_PATH
                       : use_in(&nn_run_component, name);
     for (const NamedModel *item = registry->models; !use && item->name; item++) {

@@ -72,7 +72,7 @@ int nn_supervise_command(Invocation *call)
     }
     job.name = call->words.items[0];
     job.directory = call->words.items[2];
-    nn_list_add(&job.arguments, "train");
+    nn_list_add(&job.arguments, nn_find_setting(&call->flags, "hptuning") ? "tune" : "train");
     nn_list_add(&job.arguments, nn_path("--config=" NN_RUNLOGS "/%s/config.yaml", job.name).text);
     nn_list_add(&job.arguments, nn_path("--job-dir=%s", job.directory).text);
     for (int64_t i = 0; i < call->flags.count; i++) {

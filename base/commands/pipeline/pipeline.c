@@ -125,7 +125,8 @@ static bool claim_directory(Pipeline *p)
     if (!nn_check_job_directory(directory))
         return false;
     if (nn_is_job(directory) && !nn_is_pipeline(directory))
-        return nn_bad_input("job_dir: %s holds a single run; choose another folder", directory);
+        return nn_bad_input("job_dir: %s holds a %s; choose another folder", directory,
+                            nn_is_study(directory) ? "study" : "single run");
     nn_reconcile();
     return nn_make_directories(directory) && (p->lock = nn_lock_job(directory)) >= 0;
 }

@@ -9,11 +9,6 @@
 #include "base/engine/provenance.h"
 #include "base/engine/signals.h"
 
-/* These change how a run goes, or where its data is, but not what comes of it. */
-#define SETTING                                                                                    \
-    "dataset|data_dir|*_files|device|threads|data_threads|tf32|verbosity|log_step|tensorboard|save_*|max_save_num"
-#define INCIDENTAL "@(job_dir|export_path|load_path|" SETTING ")"
-
 enum { KEY_SIZE = 12 };
 
 Settings nn_stage_flags(const Pipeline *p, const Stage *stage)
@@ -45,7 +40,7 @@ static Digest key_of(const Experiment *e, const char *ignored, const cJSON *give
     for (int64_t i = 0; i < e->config.bindings.count; i++) {
         const Binding *binding = &e->config.bindings.items[i];
         const char *name = binding->option->name;
-        if (fnmatch(INCIDENTAL, name, FNM_EXTMATCH) == 0 ||
+        if (fnmatch(NN_INCIDENTAL_OPTIONS, name, FNM_EXTMATCH) == 0 ||
             (ignored && fnmatch(ignored, name, FNM_EXTMATCH) == 0))
             continue;
         char *value = nn_option_text(binding);
@@ -69,7 +64,7 @@ static void note_setting(Pipeline *p, const Experiment *e)
     free(text);
     nn_free_settings(&p->setting);
     for (int64_t i = 0; i < all.count; i++)
-        if (fnmatch("@(" SETTING ")", all.items[i].name, FNM_EXTMATCH) == 0)
+        if (fnmatch("@(" NN_SETTING_OPTIONS ")", all.items[i].name, FNM_EXTMATCH) == 0)
             nn_copy_setting(&p->setting, &all.items[i]);
     nn_free_settings(&all);
 }

@@ -124,9 +124,10 @@ bool nn_is_behind(Study *s, Trial *trial)
         return false;
     Peers peers = peers_at(s, epoch);
     double own = course->epochs.items[epoch - 1];
-    if (peers.count < FEWEST_PEERS || !(nn_loss_of(s, own) > nn_loss_of(s, peers.then)))
+    if (peers.count < FEWEST_PEERS || nn_loss_of(s, own) <= nn_loss_of(s, peers.then))
         return false;
-    trial->reason = nn_format("early: %.6g after epoch %ld, against a median of %.6g", own,
+    trial->reason = nn_format("early: %s after epoch %ld, against a median of %.6g",
+                              isnan(own) ? "no finite value" : nn_path("%.6g", own).text,
                               (long)epoch, peers.then);
     return true;
 }
@@ -193,6 +194,7 @@ static void settle_stopped(Study *s, Trial *trial, const char *verdict)
         trial->outlook = course->epochs.items[course->epochs.count - 1] + peers.result - peers.then;
     if (isnan(trial->outlook))
         trial->outlook = trial->result;
+    trial->steps_saved = NN_MAX(trial->total_steps - trial->steps, 0);
     trial->status = isfinite(trial->result) ? NN_TRIAL_STOPPED : NN_TRIAL_FAILED;
     trial->reason = verdict ? nn_copy_text(verdict)
                     : isfinite(trial->result)

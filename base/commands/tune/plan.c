@@ -8,10 +8,6 @@
 #include "base/engine/run.h"
 #include "base/formats/yaml.h"
 
-/* These change how a run goes, or where its data is, but not what comes of it. */
-#define NN_INCIDENTAL_OPTIONS                                                                      \
-    "@(job_dir|export_path|load_path|dataset|data_dir|*_files|device|threads|data_threads|tf32|verbosity|log_step|tensorboard|save_*|max_save_num)"
-
 static Setting *add_value(Settings *settings, const Tuning *t, const Parameter *p, double value)
 {
     Setting *setting = nn_add_setting(settings, p->name, t->path.text, p->line);
@@ -125,8 +121,7 @@ static void note_options(Study *s, const Experiment *e)
     s->seed = (uint64_t)o->seed;
     s->given = nn_given_json(e);
     s->config = nn_config_text(e);
-    nn_parse_yaml_settings(&(Buffer){s->config, .size = strlen(s->config)}, "the resolved options",
-                           &s->options);
+    s->options = nn_flags_from_config(s->config);
     s->has_start = true;
     for (int64_t i = 0; i < s->tuning.space.count; i++) {
         const Parameter *p = &s->tuning.space.items[i];
@@ -136,28 +131,22 @@ static void note_options(Study *s, const Experiment *e)
     }
 }
 
-/* Builds the model in memory, on the first trial's card, to learn its main metric. */
+/* Builds the model in memory, to learn its main metric. */
 static bool rehearse(Study *s, const Registry *registry, const Settings *flags)
 {
     Experiment e;
     Run run = {0};
-    char *visible = getenv(NN_CARDS_VARIABLE) ? nn_copy_text(getenv(NN_CARDS_VARIABLE)) : NULL;
-    if (nn_configure(&e, registry, flags, NN_FOR_TRAINING) && nn_choose_slots(s, &e.options)) {
-        nn_use_card(s, 0);
-        if (nn_open_data(&e) && nn_build_model(&e) && nn_setup_run(&run, &e, false) &&
-            nn_note_data(&e) && check_directory(s, &e)) {
-            choose_aim(s, &run.plan);
-            note_options(s, &e);
-        }
+    if (nn_configure(&e, registry, flags, NN_FOR_TRAINING) && nn_open_data(&e) &&
+        nn_build_model(&e) && nn_setup_run(&run, &e, false) && nn_note_data(&e) &&
+        check_directory(s, &e)) {
+        choose_aim(s, &run.plan);
+        note_options(s, &e);
+        nn_choose_slots(s, &e.options);
     }
+    s->lacks_device = e.lacks_device;
     nn_close_run(&run);
     nn_close_experiment(&e);
     nn_leave_cuda(); /* a card may admit only one process */
-    if (visible)
-        setenv(NN_CARDS_VARIABLE, visible, true);
-    else
-        unsetenv(NN_CARDS_VARIABLE);
-    free(visible);
     return nn_ok();
 }
 

@@ -1,7 +1,6 @@
 /* The trials' processes, and the cores and cards that they get. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -13,76 +12,24 @@
 #include "base/commands/record/record.h"
 #include "base/commands/tune/study.h"
 #include "base/core/threads.h"
-#include "base/core/values.h"
 #include "base/engine/signals.h"
+#include "base/engine/trial.h"
 
 #define TRIALS_LOCK ".trials.lock"
 
 enum { CANNOT_START = 127 };
 
-/* What a scheduler has set aside, or else an id for each card that the driver shows. */
-static TextList visible_cards(void)
-{
-    TextList cards = {0};
-    const char *chosen = getenv(NN_CARDS_VARIABLE);
-    if (chosen) {
-        char *copy = nn_copy_text(chosen), *rest = copy;
-        for (const char *card; (card = strsep(&rest, ","));)
-            nn_list_add(&cards, card);
-        free(copy);
-        return cards;
-    }
-    glob_t found;
-    size_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &found) == 0 ? found.gl_pathc : 1;
-    globfree(&found);
-    for (size_t i = 0; i < count; i++)
-        NN_PUSH(cards, nn_format("%zu", i));
-    return cards;
-}
-
-/* As with the launchers, ids are nvidia-smi's, or count within those that are set aside. */
-static TextList choose_cards(const TextList *ids)
-{
-    TextList visible = visible_cards(), cards = {0};
-    const char *chosen = getenv(NN_CARDS_VARIABLE);
-    if (!chosen)
-        setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true);
-    if (!ids->count)
-        return visible;
-    for (int64_t i = 0, id; i < ids->count; i++) {
-        if (!nn_parse_integer(ids->items[i], &id) || id < 0)
-            nn_bad_input("--gpus: expected ids such as 0,1, got \"%.80s\"", ids->items[i]);
-        else if (chosen && id >= visible.count)
-            nn_bad_input("--gpus: there is no GPU with the id %ld: ids count from 0 within %s=%s",
-                         (long)id, NN_CARDS_VARIABLE, chosen);
-        else
-            NN_PUSH(cards, chosen ? nn_copy_text(visible.items[id]) : nn_format("%ld", (long)id));
-    }
-    nn_list_free(&visible);
-    return cards;
-}
-
-bool nn_choose_slots(Study *s, const RunOptions *options)
+void nn_choose_slots(Study *s, const RunOptions *options)
 {
     TrialSlots *slots = &s->slots;
-    nn_list_free(&slots->cards);
-    slots->cores = slots->cores ? slots->cores : nn_available_cores();
+    slots->cores = nn_available_cores();
     slots->count = NN_MIN(s->tuning.max_parallel, s->tuning.max_trials);
     if (options->device == NN_DEVICE_CUDA) {
-        slots->cards = choose_cards(&s->gpus);
+        slots->cards = nn_visible_cards();
         slots->count = (int)NN_MIN(slots->count, slots->cards.count);
-    } else if (s->gpus.count) {
-        nn_bad_input("--gpus: the device is the CPU");
     } else if (!options->threads) { /* who sets `threads` decides how full the machine gets */
         slots->count = NN_MIN(slots->count, slots->cores);
     }
-    return nn_ok();
-}
-
-void nn_use_card(const Study *s, int slot)
-{
-    if (s->slots.cards.count)
-        setenv(NN_CARDS_VARIABLE, s->slots.cards.items[slot], true);
 }
 
 /* Each trial inherits this descriptor, so the lock lasts until the last of them has gone. */
@@ -129,19 +76,10 @@ static pid_t spawn(char *const *argv, int log)
         sigprocmask(SIG_SETMASK, &before, NULL);
         if (getppid() == parent)
             execv(argv[0], argv);
-        _Exit(CANNOT_START);
+        _Exit(CANNOT_START); /* a failed fork must not return into the study's code */
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
-}
-
-static Path nn_own_program(void)
-{
-    Path program = {""};
-    if (readlink("/proc/self/exe", program.text, sizeof program.text - 1) < 0 ||
-        !nn_exists(program.text))
-        program = nn_path("/proc/self/exe");
-    return program;
 }
 
 static TextList command_of(const Study *s, const Trial *trial)
@@ -176,7 +114,9 @@ bool nn_start_trial(Study *s, Trial *trial, int slot)
     link_log(s, trial);
     int share = slots->cores / slots->count + (slot < slots->cores % slots->count);
     setenv(NN_CORES_VARIABLE, nn_path("%d", NN_MAX(share, 1)).text, true);
-    nn_use_card(s, slot);
+    if (slots->cards.count)
+        setenv("CUDA_VISIBLE_DEVICES", slots->cards.items[slot], true);
+    nn_forget_trial();
     TextList command = command_of(s, trial);
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = spawn(command.items, log);

@@ -39,8 +39,7 @@ static void add_counts(cJSON *summary, const Study *s)
     for (int64_t i = 0; i < s->trials.count; i++) {
         const Trial *trial = &s->trials.items[i];
         steps += trial->inherited ? 0 : (double)trial->steps;
-        if (!trial->inherited && trial->status == NN_TRIAL_STOPPED)
-            saved += (double)(trial->total_steps - trial->steps);
+        saved += trial->inherited ? 0 : (double)trial->steps_saved;
     }
     cJSON_AddNumberToObject(counts, "steps", steps);
     cJSON_AddNumberToObject(counts, "steps_saved", saved);

@@ -18,11 +18,6 @@ const char *nn_status_name(TrialStatus status)
     return status_names[status];
 }
 
-bool nn_is_study(const char *directory)
-{
-    return nn_exists(nn_path("%s/" NN_STUDY_FILE, directory).text);
-}
-
 Trial *nn_add_trial(Study *s, int id)
 {
     NN_PUSH(s->trials,
@@ -116,6 +111,7 @@ static cJSON *trial_json(const Study *s, const Trial *trial)
     cJSON_AddNumberToObject(json, "outlook", trial->outlook);
     cJSON_AddNumberToObject(json, "steps", (double)trial->steps);
     cJSON_AddNumberToObject(json, "total_steps", (double)trial->total_steps);
+    cJSON_AddNumberToObject(json, "steps_saved", (double)trial->steps_saved);
     cJSON_AddNumberToObject(json, "seconds", trial->seconds);
     cJSON_AddStringToObject(json, "reason", trial->reason);
     if (trial->inherited)
@@ -202,6 +198,7 @@ static bool read_trial(Study *s, const cJSON *json, const char *earlier)
         trial->inherited = folder ? nn_copy_text(folder) : NULL;
         trial->steps = nn_json_whole(json, "steps");
         trial->total_steps = nn_json_whole(json, "total_steps");
+        trial->steps_saved = nn_json_whole(json, "steps_saved");
         trial->seconds = fmax(nn_json_number(json, "seconds"), 0);
         trial->reason = nn_copy_text(nn_json_text(json, "reason", ""));
     }
@@ -227,8 +224,10 @@ static bool check_same_data(const Study *s, const cJSON *json, const char *path)
             continue;
         if (s->names_other_files)
             return nn_bad_input("its trials were given other %s, so new ones would not compare; a "
-                                "new study needs its own --job-dir", hash->string);
-        nn_warn("%s: its trials were given other %s, so new ones may not compare", path, hash->string);
+                                "new study needs its own --job-dir",
+                                hash->string);
+        nn_warn("%s: its trials were given other %s, so new ones may not compare", path,
+                hash->string);
     }
     return true;
 }

@@ -8,12 +8,10 @@
 #include "base/commands/tune/tuning.h"
 #include "base/engine/job.h"
 
-#define NN_STUDY_FILE "study.json"
 #define NN_TUNING_COPY "hptuning.yaml"
 #define NN_TRIALS_CSV "trials.csv"
 #define NN_TRIALS_SVG "trials.svg"
 #define NN_BEST_CONFIG "best_config.yaml"
-#define NN_CARDS_VARIABLE "CUDA_VISIBLE_DEVICES"
 
 /* In the order of their ranks. */
 typedef enum { NN_TRIAL_FINISHED, NN_TRIAL_STOPPED, NN_TRIAL_RUNNING, NN_TRIAL_FAILED } TrialStatus;
@@ -32,7 +30,7 @@ typedef struct {
     TextList values; /* one for each parameter */
     double result;   /* NaN if it has none */
     double outlook;  /* what it might have come to, if it was stopped; else the result */
-    int64_t steps, total_steps;
+    int64_t steps, total_steps, steps_saved;
     double seconds;
     char *reason;    /* why it ended, or is being stopped */
     char *inherited; /* the folder of one that an earlier study ran */
@@ -49,18 +47,17 @@ typedef struct {
 } TrialSlots;
 
 typedef struct {
-    const char *hptuning, *hypothesis;
+    const char *hptuning, *gpus, *hypothesis;
     bool dry_run;
     int max_trial_count, parallel_trial_count;
     Algorithm algorithm;
-    TextList gpus;
     Config flags; /* of the above */
 
     /* The plan. */
     Tuning tuning;
     TrialSlots slots;
     Path model, device, metric, main_metric, export_root;
-    bool maximize, wants_events, has_start;
+    bool maximize, wants_events, has_start, lacks_device;
     bool names_other_files; /* than when the study last ran */
     uint64_t seed;
     double start[NN_MOST_PARAMETERS]; /* the options as they are, if that is a point */
@@ -78,17 +75,18 @@ typedef struct {
 } Study;
 
 /* tune.c */
-extern const Option nn_tune_options[];
 /* Takes the command's own flags, and reads the tuning file. Close the study whatever it returns. */
 bool nn_open_study(Study *study, Invocation *call);
 void nn_close_study(Study *study);
+/* For a launcher: adds the flags by which another process gets the same search, from a copy of the
+ * tuning file in `folder`. */
+void nn_hand_over_study(const Study *study, const char *folder, TextList *arguments);
 
 /* plan.c */
 /* Checks all that can be checked without writing, and loads any trials so far. */
 bool nn_plan_study(Study *study, const Invocation *call);
 
 /* study.c */
-bool nn_is_study(const char *directory);
 bool nn_save_study(const Study *study);
 /* What flags changed in a study holds for as long as its tuning file stays the same. */
 bool nn_recall_search(Tuning *tuning, const char *directory);
@@ -111,9 +109,7 @@ const Trial **nn_rank_trials(const Study *study);
 const Trial *nn_best_trial(const Study *study);
 
 /* processes.c */
-bool nn_choose_slots(Study *study, const RunOptions *options);
-/* Makes the slot's card, if any, the only one that this process and its children see. */
-void nn_use_card(const Study *study, int slot);
+void nn_choose_slots(Study *study, const RunOptions *options);
 /* Waits until the trials of a killed study have saved and gone. */
 bool nn_await_orphans(Study *study);
 bool nn_start_trial(Study *study, Trial *trial, int slot);

@@ -8,7 +8,7 @@
 #include "base/core/clock.h"
 #include "base/engine/signals.h"
 
-const Option nn_tune_options[] = {
+static const Option options[] = {
     NN_TEXT(Study, hptuning, NULL,
             "the tuning file; by default a resumed study's copy, or " NN_DEFAULT_TUNING,
             .path = NN_READ_PATH),
@@ -18,8 +18,7 @@ const Option nn_tune_options[] = {
            .max = NN_MOST_TRIALS),
     NN_CHOICE(Study, algorithm, "bayesian", NN_ALGORITHM_NAMES,
               "the search, instead of the file's"),
-    NN_LIST(Study, gpus, NULL,
-            "ids of the GPUs for the trials; with --device cuda, all by default"),
+    NN_TEXT(Study, gpus, NULL, "ids such as 0,2, to give each trial one; --device cuda takes all"),
     NN_TEXT(Study, hypothesis, NULL, "what you expect, for " NN_NOTEBOOK),
     {0},
 };
@@ -28,7 +27,7 @@ bool nn_open_study(Study *s, Invocation *call)
 {
     *s = (Study){.lock = -1, .trials_lock = -1, .started = nn_wall_time()};
     bool names_algorithm = nn_find_setting(&call->flags, "algorithm");
-    if (!nn_take_flags(call, &s->flags, nn_tune_options, s))
+    if (!nn_take_flags(call, &s->flags, options, s))
         return false;
     const char *job = nn_setting_text(&call->flags, "job_dir", NULL);
     Path copy = nn_path("%s/" NN_TUNING_COPY, job ? job : "");
@@ -47,9 +46,9 @@ bool nn_open_study(Study *s, Invocation *call)
     t->max_parallel =
         s->parallel_trial_count ? s->parallel_trial_count : NN_MAX(t->max_parallel, 1);
     t->algorithm = names_algorithm ? s->algorithm : t->algorithm;
-    if (s->gpus.count && !nn_find_setting(&call->flags, "device"))
-        nn_add_flag(&call->flags, "device", "cuda");
-    return nn_check_algorithm(t);
+    if (s->gpus)
+        nn_choose_cards(&(Layout){.gpus = s->gpus}, &call->flags);
+    return nn_ok() && nn_check_algorithm(t);
 }
 
 void nn_close_study(Study *s)
@@ -67,6 +66,17 @@ void nn_close_study(Study *s)
         close(s->trials_lock);
     if (s->lock >= 0)
         close(s->lock);
+}
+
+void nn_hand_over_study(const Study *s, const char *folder, TextList *arguments)
+{
+    const Tuning *t = &s->tuning;
+    Path copy = nn_path("%s/" NN_TUNING_COPY, folder);
+    nn_write_text(copy.text, t->text.data);
+    NN_PUSH(*arguments, nn_format("--hptuning=%s", copy.text));
+    NN_PUSH(*arguments, nn_format("--max_trial_count=%d", t->max_trials));
+    NN_PUSH(*arguments, nn_format("--parallel_trial_count=%d", t->max_parallel));
+    NN_PUSH(*arguments, nn_format("--algorithm=%s", nn_algorithm_name(t->algorithm)));
 }
 
 /* The file is read again under the lock, in case another launch ended in between. */
