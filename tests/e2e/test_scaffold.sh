@@ -54,6 +54,7 @@ test_the_tutorial_and_the_manuals_op_run_as_typed() {
     source ../tutorial.sh
     holds outputs/first/summary.json '.metrics.test_accuracy > 0.95'
     equal "$(wc -l <predictions.csv)" 513
+    ok trellis tune --max-trial-count 1 --max_steps 1 --width 2
 
     code_in ops.md 1 >models/vgg/cube_kernels.h
     code_in ops.md 2 | sed s/NAME/vgg/ >models/vgg/cube.c

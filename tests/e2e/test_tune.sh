@@ -144,12 +144,13 @@ test_too_many_failures_end_the_study() {
 }
 
 test_a_trial_behind_the_median_is_stopped() {
-    tuning 'maxTrials: 5, algorithm: GRID_SEARCH, enableTrialEarlyStopping: true' \
-        "$(among learning_rate '0.002, 0.003, 0.004, 1e-6, 0.01')"
-    ok tune --num_epochs 12 --delay 1e-6 --data_threads 0
-    equal "$(statuses)" "finished finished finished stopped finished"
+    tuning 'maxTrials: 6, algorithm: GRID_SEARCH, enableTrialEarlyStopping: true' \
+        "$(among learning_rate '0.002, 0.003, 0.004, 1e-6, 0.01, 1e38')"
+    ok tune --num_epochs 12 --delay 1e-6 --data_threads 0 --max_skipped_updates 999
+    equal "$(statuses)" "finished finished finished stopped finished failed"
+    holds s/study.json '.trials[5].reason | test("early: no finite value")'
     holds s/study.json '.trials[3] | .steps < .total_steps and .outlook < .result and (.reason | test("median"))'
-    holds s/summary.json '.trials | .steps + .steps_saved == 5 * 12 * 8'
+    holds s/summary.json '.trials | .steps + .steps_saved == 6 * 12 * 8'
 }
 
 test_the_goal_and_the_measurement_pick_the_result() {
@@ -296,7 +297,7 @@ test_a_distributed_job_is_one_trial() {
 test_a_study_of_format_1_resumes() {
     cp -r "$PROJECT"/tests/fixtures/format1/{data,jobs} .
     ok trellis tune --job-dir jobs/study
-    equal "$(statuses jobs/study)" "finished failed finished finished"
+    equal "$(statuses jobs/study)" "finished failed finished failed"
     holds jobs/study/study.json ".trials[:2] == $(jq -c '.trials[:2]' "$PROJECT/tests/fixtures/format1/jobs/study/study.json")"
     holds jobs/study/3/summary.json '.resumed_from_step > 0'
     sed -i 's/"format_version":\s*1/"format_version": 2/' jobs/study/study.json

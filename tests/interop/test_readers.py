@@ -2,13 +2,8 @@
 
 import io
 import json
-import os
 import shutil
 import subprocess
-import sys
-import time
-import urllib.request
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,7 +11,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 from PIL import Image
-from programs import BUILD, trellis
+from programs import BUILD, tensorboard, trellis
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -84,31 +79,11 @@ def test_any_model_logs_through_one_call(tmp_path):
 
 @pytest.mark.parametrize("load_fast", ["true", "false"])
 def test_the_tensorboard_server_shows_the_same_curve(job, load_fast, tmp_path):
-    log = tmp_path / "server.log"
-    command = [Path(sys.executable).with_name("tensorboard"), "--logdir", job.parent]
-    command += ["--host", "127.0.0.1", "--port", "0", "--load_fast", load_fast]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    expected, shown = curves(job)["loss"], None
-    with log.open("w") as output:
-        server = subprocess.Popen(
-            command, stderr=output, env={**os.environ, "TMPDIR": str(tmp_path)}
-        )
-    try:
-        deadline = time.monotonic() + 60
-        while shown != expected and time.monotonic() < deadline and server.poll() is None:
-            time.sleep(0.2)
-            for address in (
-                w for w in log.read_text().split() if w.startswith("http://127.0.0.1:")
-            ):
-                try:
-                    reply = opener.open(address + "data/plugin/scalars/scalars?run=job&tag=loss")
-                    shown = [(step, np.float32(value)) for _, step, value in json.load(reply)]
-                except OSError:
-                    continue
-    finally:
-        server.terminate()
-        server.wait()
-    assert shown == expected, log.read_text()
+    def points(reply):
+        return [(step, np.float32(value)) for _, step, value in reply]
+
+    with tensorboard(job.parent, load_fast, tmp_path) as shows:
+        shows("data/plugin/scalars/scalars?run=job&tag=loss", points, curves(job)["loss"])
 
 
 def test_safetensors_reads_exports_and_checkpoints(job):
