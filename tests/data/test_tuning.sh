@@ -29,10 +29,10 @@ test_a_template_for_tensorflow_runs_unchanged() {
 
 test_tuning_beats_the_defaults_on_the_treebank() {
     [[ -d ${DATA-}/ptb ]] || skip "there is no ${DATA-data}/ptb; scripts/get_data.sh ptb fetches it"
-    [[ -n ${LONG-} ]] || skip "it takes a quarter of an hour; LONG=1 runs it"
+    [[ -n ${LONG-} ]] || skip "it takes minutes; LONG=1 runs it"
     cp "$PROJECT"/{,hptuning_}config.yaml .
     ok trellis tune --dataset "$DATA/ptb" --mode single --cell "identity identity(0) sigmoid(0) ReLU(1)" \
-        --parallel-trial-count 1 --job-dir s
+        --shared_hid 32 --shared_embed 32 --shared_max_step 60 --parallel-trial-count 1 --job-dir s
     note "by default $(jq .metrics.valid_ppl s/1/summary.json); $(grep -E '^- (Best|Trials)' training_log.md | xargs)"
     holds s/study.json '.trials[0].parameters == {"learning_rate": "0.005", "shared_dropouti": "0.65",
         "shared_dropout": "0.4", "lr_schedule": "exponential"}'

@@ -44,9 +44,9 @@ test_the_shipped_file_tunes_the_default_model() {
 }
 
 test_a_killed_study_resumes_the_broken_trial_and_repeats_none() {
-    tuning 'maxTrials: 6, algorithm: GRID_SEARCH' "$(among num_epochs '1, 2, 3, 150, 4, 5')"
-    options=(--delay 1e-6 --save_epoch 20)
-    ok toy train "${options[@]}" --num_epochs 150 --delay 0 --job-dir whole
+    tuning 'maxTrials: 6, algorithm: GRID_SEARCH' "$(among max_steps '1, 2, 3, 2500, 4, 5')"
+    options=(--delay 1e-6 --data_threads 0 --batch_size 2 --num_epochs 99 --save_epoch 0 --log_step 999)
+    ok toy train "${options[@]}" --max_steps 2500 --delay 0 --job-dir whole
     "$BUILD/tests/toy_trellis" tune --model toy --hptuning t.yaml --job-dir s "${options[@]}" 2>log &
     eventually compgen -G 's/4/checkpoints/step*'
     trial=$(cat runlogs/*/trial4.pid)
