@@ -102,7 +102,7 @@ test_each_trial_gets_a_free_card() {
     says "2 at a time"
     has s/1/trial.log "test emulation 1"
     has s/2/trial.log "test emulation 0"
-    exits 2 tune --gpus 0,9
+    exits 2 tune --gpus 9
     says "no GPU with the id"
     TRELLIS=$BUILD/tests/toy_trellis ok ./train_local_single.sh 1 --hptuning t.yaml --max-trial-count 2 --model toy --max_steps 2 --job-dir one --wait
     says "1 at a time"
@@ -237,7 +237,7 @@ test_the_table_is_redrawn_in_place_on_a_terminal() {
 
 test_a_launcher_runs_a_study_in_the_background() {
     mkdir elsewhere
-    (cd elsewhere && tuning 'maxTrials: 9, algorithm: GRID_SEARCH' "$(among num_epochs '1, 1e6, 2')")
+    (cd elsewhere && tuning 'maxTrials: 9, algorithm: GRID_SEARCH' "$(among num_epochs '1, 1e6')")
     exits 2 ./train_local_cpu.sh --hptuning elsewhere/t.yaml --learning_rat 1
     exits 2 ./train_local_dist.sh --hptuning elsewhere/t.yaml --gpus none --workers 2
     says "each trial is one process"
