@@ -34,7 +34,7 @@ test_every_kind_of_model_and_loader_works_unedited_in_a_new_project() {
         ok ./train_local_cpu.sh --wait --model "${folder#*/}" --max_steps 5
     done
     ok ./train_local_cpu.sh --wait --config dataloaders/image_lines/config.yaml
-    equal "$(grep -c 'Status: finished' training_log.md)" 7
+    equal "$(grep -c 'Status: finished' training_log.md)" 8
     for only in dataloaders/ plain_ trained_table; do
         ok tests/run.sh build $only
         says " 0 failed, 0 skipped"
