@@ -19,9 +19,10 @@ run_file() {
     bad=$((ran - ok - left_out))
     ((bad > 0 || (status == 0 && ran > 0))) || bad=1
     echo "$ok $bad $left_out" >>"$work/counts"
+    ((bad == 0)) || { echo "-- $file" && grep -v '^\[ *\(OK\|RUN\|SKIP\|NOTE\) *\]' "$log"; } >"$log.failed"
     {
         printf '%-34s %3d ok%s  (%d s)\n' "$file" "$ok" "$( ((bad == 0)) || echo ", $bad FAILED")" $SECONDS
-        if ((bad)); then grep -v '^\[ *\(OK\|RUN\) *\]' "$log"; else grep '^\[ *\(SKIP\|NOTE\) *\]' "$log"; fi
+        grep '^\[ *\(SKIP\|NOTE\) *\]' "$log"
     } >"$log.report"
     cat "$log.report"
 }
@@ -37,5 +38,7 @@ export BUILD work
 export -f run_file
 # shellcheck disable=SC2016
 ((${#files[@]} == 0)) || printf '%s\0' "${files[@]}" | xargs -0 -n 1 -P "${JOBS:-$(nproc)}" bash -c 'run_file "$1"' -
+# Failures come last, where a reader of a long log looks.
+cat /dev/null "$work"/*.failed
 awk -v files=${#files[@]} '{ passed += $1; failed += $2; skipped += $3 }
     END { printf "%d passed, %d failed, %d skipped\n", passed, failed += files - NR, skipped; exit failed || !(passed + skipped) }' "$work/counts"
