@@ -34,10 +34,9 @@ static bool open_batches(void *self, const DataSource *source, DataSpec *spec)
     Catalog *catalog = self;
     SplitFiles files;
     nn_begin_catalog(catalog, source, spec);
-    if (nn_gather_files(source, is_batch, &files) && nn_index_files(catalog, &files, index_batch)) {
-        Path folder = nn_parent_path(catalog->files.items[0].path);
-        nn_read_class_names(catalog, nn_path("%s/batches.meta.txt", folder.text).text);
-    }
+    if (nn_gather_files(source, is_batch, &files) && nn_index_files(catalog, &files, index_batch))
+        nn_read_class_names(catalog,
+                            nn_file_beside(catalog->files.items[0].path, "batches.meta.txt").text);
     nn_free_split_files(&files);
     Gallery gallery = {0};
     nn_note_image(&gallery, NN_SHAPE(SIDE, SIDE, 3));

@@ -127,8 +127,8 @@ static Path labels_for(Idx *idx, Split split, const char *images)
     Path name = replaced(
         replaced(replaced(nn_base_name(images), "images", "labels").text, "idx3", "idx1").text,
         ".gz", "");
-    Path plain = nn_path("%s/%s", nn_parent_path(images).text, name.text),
-         packed = nn_path("%s.gz", plain.text);
+    Path plain = nn_file_beside(images, name.text),
+         packed = nn_file_beside(images, nn_path("%s.gz", name.text).text);
     if (!strcasestr(name.text, "labels") || (!nn_exists(plain.text) && !nn_exists(packed.text)))
         nn_bad_input(
             "%s has no labels: expected a file beside it with \"labels\" for \"images\" in its name, or both files named",

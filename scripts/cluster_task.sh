@@ -14,6 +14,14 @@ give_up() {
     exit 1
 }
 
+# These two pass public keys through the job directory, which may be in a bucket.
+post_key() {
+    cp "$private/key.pub" "$private/$own.pub"
+    "$TRELLIS" copy "$private/$own.pub" "$meeting"
+}
+
+take_key() { "$TRELLIS" copy "$meeting/$1.pub" "$private" 2>/dev/null; }
+
 start_sshd() {
     printf '%s\n' "Port $2" "HostKey \"$private/key\"" "AuthorizedKeysFile \"$private/authorized\"" 'PidFile none' \
         'AuthenticationMethods publickey' 'PermitRootLogin prohibit-password' 'StrictModes no' 'UsePAM no' \
@@ -38,14 +46,14 @@ start_sshd() {
 serve_master() {
     local status
     start_sshd "${hosts[$own]}" "${ports[$own]}"
-    cp "$private/key.pub" "$meeting/$own.pub"
+    post_key
     trap 'exit 143' TERM INT
     echo "$own is waiting for the master" >&2
     until [[ -e $private/held ]]; do
-        cp "$meeting/master.pub" "$private/authorized" 2>/dev/null || true
+        ! take_key master || mv "$private/master.pub" "$private/authorized"
         ((SECONDS < timeout)) ||
             give_up "master (${hosts[master]}) did not come within $timeout s; all tasks must share the folder $job"
-        sleep 0.1
+        sleep "$pause"
     done
     trap 'touch "$private/stop"' TERM INT
     until [[ -s $private/ended ]]; do sleep 0.1 || true; done
@@ -56,8 +64,8 @@ serve_master() {
 
 # Leaves the number of its GPUs in $cards_there.
 reach() {
-    [[ -s $meeting/$1.pub ]] || return 1
-    echo "$1 $(<"$meeting/$1.pub")" >"$private/known_$1"
+    take_key "$1" || return 1
+    echo "$1 $(<"$private/$1.pub")" >"$private/known_$1"
     cards_there=$(ssh -n -F "$private/ssh_config" "$1" cards 2>"$private/error_$1")
 }
 
@@ -68,7 +76,7 @@ hold() {
 
 gather_tasks() {
     local name line missing=("${names[@]:1}") still
-    cp "$private/key.pub" "$meeting/master.pub"
+    post_key
     for name in "${missing[@]}"; do
         printf '%s\n' "Host $name" "HostName ${hosts[$name]}" "Port ${ports[$name]}" "HostKeyAlias $name" \
             "UserKnownHostsFile \"$private/known_$name\"" "IdentityFile \"$private/key\"" 'IdentitiesOnly yes' 'BatchMode yes' \
@@ -89,7 +97,7 @@ gather_tasks() {
         ((SECONDS < timeout || ${#missing[@]} == 0)) || give_up "${missing[*]} did not come within $timeout s" \
             "(${missing[0]} is ${hosts[${missing[0]}]}:${ports[${missing[0]}]}); all tasks must share the folder $job" \
             "$(cat "$private/error_${missing[0]}" 2>/dev/null)"
-        sleep 0.1
+        sleep "$pause"
     done
 }
 
@@ -143,7 +151,7 @@ fi
 ((${#names[@]} > 1)) || exec ./train_local_dist.sh --workers $((cards > 0 ? cards - 1 : 0)) "$@" --wait --no-edit
 
 meeting=$job/.cluster
-mkdir -p "$meeting"
+[[ $job == gs://* ]] && pause=1 || pause=0.1
 private=$(mktemp -d)
 trap tidy_up EXIT
 ssh-keygen -q -t ed25519 -N '' -C '' -f "$private/key"

@@ -39,9 +39,10 @@ fi
 [[ -z ${TRELLIS-} ]] || TRELLIS=$(readlink -f "$TRELLIS")
 cd "$trellis_root"
 if [[ -z ${TRELLIS-} ]]; then
-    [[ $TRELLIS_PROCESS == cpu ]] && trellis_goal=build/trellis || trellis_goal=all
+    [[ $TRELLIS_PROCESS == @(cpu|cloud) ]] && trellis_goal=build/trellis || trellis_goal=all
     [[ $TRELLIS_PROCESS != master ]] || scripts/setup.sh mpi
     scripts/build.sh "$trellis_goal"
     TRELLIS=build/trellis
 fi
+[[ $TRELLIS_PROCESS != cloud ]] || exec "$TRELLIS" cloud "${trellis_arguments[@]}"
 exec "$TRELLIS" launch "${trellis_arguments[@]}"

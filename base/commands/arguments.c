@@ -1,8 +1,10 @@
 /* What the commands share in reading their arguments. */
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/commands.h"
 #include "base/core/values.h"
+#include "base/engine/platform.h"
 #include "base/engine/trial.h"
 
 /* In `--json JOB`, JOB is no value of the flag. */
@@ -77,21 +79,34 @@ void nn_print_run_options(const Invocation *call)
     nn_close_experiment(&experiment);
 }
 
-bool nn_enter_trial(Invocation *call)
+bool nn_enter_platform(Invocation *call)
 {
-    Path id = nn_trial_id();
-    if (!id.text[0])
+    Path id = nn_trial_id(), job = nn_platform_job(), exports = nn_platform_exports();
+    if (!id.text[0] && !job.text[0] && !exports.text[0])
         return nn_ok();
     Experiment e;
     if (nn_configure(&e, call->registry, &call->flags, NN_FOR_HELP)) {
         const RunOptions *o = &e.options;
-        if (o->job_dir)
-            nn_add_flag(&call->flags, "job_dir", nn_trial_path(o->job_dir, id.text).text);
-        if (o->export_path)
-            nn_add_flag(&call->flags, "export_path", nn_trial_path(o->export_path, id.text).text);
+        job = o->job_dir ? nn_trial_path(o->job_dir, id.text) : job;
+        exports = o->export_path ? nn_trial_path(o->export_path, id.text) : exports;
+        if (job.text[0])
+            nn_add_flag(&call->flags, "job_dir", job.text);
+        if (exports.text[0])
+            nn_add_flag(&call->flags, "export_path", exports.text);
     }
     nn_close_experiment(&e);
     return nn_ok();
+}
+
+const char *nn_named_job(Invocation *call)
+{
+    const Setting *flag = nn_find_setting(&call->flags, "job_dir");
+    if (!flag || flag->values.count != 1)
+        return NULL;
+    Path local = nn_local_path(flag->values.items[0]);
+    free(flag->values.items[0]);
+    flag->values.items[0] = nn_copy_text(local.text);
+    return nn_fetch(local.text) ? flag->values.items[0] : NULL;
 }
 
 void nn_aim_at_saved(Invocation *call)

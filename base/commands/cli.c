@@ -4,6 +4,7 @@
 
 #include "base/commands/commands.h"
 #include "base/core/values.h"
+#include "base/engine/job.h"
 
 static const struct {
     const char *name;
@@ -23,6 +24,7 @@ static const struct {
     {"tune", nn_tune_command, "--hptuning FILE [--dry-run] [OPTION...]",
      "search for the best options, as a Cloud ML or Vertex AI tuning file says"},
     {"convert", nn_convert_command, "DIR [OPTION...]", "write the data as TFRecord files"},
+    {"copy", nn_copy_command, "PATH... FOLDER", "copy files and folders to or from a bucket"},
     {"baseline", nn_baseline_command, "[OPTION...]",
      "the perplexity of counting words and word pairs"},
     {"runs", nn_runs_command, "list | show JOB | compare JOB... | note JOB TEXT | stop JOB...",
@@ -31,6 +33,7 @@ static const struct {
     {"launch", nn_launch_command, "[ENV_NAME] [OPTION...]", NULL},
     {"supervise", nn_supervise_command, "", NULL},
     {"member", nn_member_command, "", NULL},
+    {"cloud", nn_cloud_command, "", NULL},
     {"cluster", nn_cluster_command, "", NULL},
 };
 
@@ -73,6 +76,7 @@ static int dispatch(int argc, char **argv, const Registry *registry)
 int nn_main(int argc, char **argv, const Registry *registry)
 {
     int status = dispatch(argc, argv, registry);
+    nn_deliver_job(NULL);
     if (fflush(stdout) != 0 && errno != EPIPE)
         nn_fail("cannot write to standard output: %s", strerror(errno));
     if (!nn_ok()) {

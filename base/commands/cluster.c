@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/commands/launch/layout.h"
+#include "base/core/buckets.h"
 #include "base/core/values.h"
 #include "base/dist/team.h"
 #include "base/engine/job.h"
+#include "base/engine/platform.h"
 #include "base/engine/trial.h"
 #include "base/formats/digest.h"
 
@@ -82,8 +84,10 @@ static void print_cluster(const Cluster *cluster, const Settings *flags)
     /* The same for every task, and for a restart. */
     Path usual =
         nn_path(NN_OUTPUTS "/cluster-%.12s", nn_digest(nn_buffer_text(&tasks), tasks.size).text);
+    if (nn_platform_job().text[0])
+        usual = nn_platform_job();
     Path job = nn_trial_path(nn_setting_text(flags, "job_dir", usual.text), nn_trial_id().text);
-    printf("%s\n%s\n%d\n%s", job.text,
+    printf("%s\n%s\n%d\n%s", nn_public_path(nn_local_path(job.text).text).text,
            cluster->own_rank < 0 ? "evaluator" : nn_role_name(&team, cluster->own_rank).text,
            nn_count_cards(), nn_buffer_text(&tasks));
     nn_buffer_free(&tasks);

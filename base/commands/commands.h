@@ -18,7 +18,7 @@ typedef int Command(Invocation *call);
 Command nn_train_command, nn_eval_command, nn_predict_command, nn_baseline_command,
     nn_bench_command, nn_check_command, nn_convert_command;
 Command nn_serve_command, nn_pipeline_command, nn_tune_command, nn_runs_command, nn_launch_command,
-    nn_supervise_command, nn_member_command, nn_cluster_command;
+    nn_supervise_command, nn_member_command, nn_cluster_command, nn_cloud_command, nn_copy_command;
 
 int nn_main(int argc, char **argv, const Registry *registry);
 
@@ -32,8 +32,11 @@ bool nn_expect_words(const Invocation *call, int least, int most);
 bool nn_expect_no_flags(const Invocation *call, Config *own);
 /* Prints the options of the model that the flags choose. */
 void nn_print_run_options(const Invocation *call);
-/* Under someone else's tuner, turns job_dir and export_path to the trial's subfolders. */
-bool nn_enter_trial(Invocation *call);
+/* Gives job_dir and export_path the folders that a platform names, if they are not set, or else
+ * under its tuner turns them to the trial's subfolders. */
+bool nn_enter_platform(Invocation *call);
+/* The local folder that --job-dir names, up to date, or NULL. */
+const char *nn_named_job(Invocation *call);
 /* Turns the flags to the saved model that the first word names. */
 void nn_aim_at_saved(Invocation *call);
 /* The validation and test metrics of the weights that the flags' load_path names. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/commands.h"
 
 typedef struct {
@@ -178,18 +179,21 @@ static bool is_free(const char *folder)
     TextList names = nn_list_directory(folder);
     bool is_empty = !names.count && (nn_is_directory(folder) || !nn_exists(folder));
     nn_list_free(&names);
-    return is_empty || nn_bad_input("%s is not an empty folder; choose a new one", folder);
+    return is_empty ||
+           nn_bad_input("%s is not an empty folder; choose a new one", nn_public_path(folder).text);
 }
 
 int nn_convert_command(Invocation *call)
 {
     Convert c = {0};
+    Path folder;
     Config own;
     if (nn_take_flags(call, &own, options, &c) && nn_expect_words(call, 1, 1) &&
-        is_free(call->words.items[0]) &&
+        nn_begin_uploads((folder = nn_local_path(call->words.items[0])).text) &&
+        is_free(folder.text) &&
         nn_configure(&c.experiment, call->registry, &call->flags, NN_FOR_CONVERTING) &&
         nn_open_loader(&c.experiment))
-        convert(&c, call->words.items[0]);
+        convert(&c, folder.text);
     if (call->wants_help)
         puts("\nOther options are those of `trellis train`, such as --dataset or --label_key.");
     nn_close_experiment(&c.experiment);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/commands.h"
 #include "base/engine/predict.h"
 
@@ -21,7 +22,8 @@ typedef struct {
 
 static const Option options[] = {
     NN_TEXT(Predict, text, NULL, "the input, instead of files: words, or a table's row"),
-    NN_TEXT(Predict, output, NULL, "a file to write, instead of standard output"),
+    NN_TEXT(Predict, output, NULL, "a file to write, instead of standard output",
+            .path = NN_WRITTEN_PATH),
     NN_LIST(Predict, columns, NULL,
             "names for the CSV's first columns, such as ImageId,Label; the rest are left out"),
     NN_BOOL(Predict, json, false, "write a line of JSON for each input, not CSV"),
@@ -209,7 +211,7 @@ static void predict_file(Predict *p, const Settings *flags, char *path)
     if (reader)
         predict_records(p, flags, reader, &source);
     else if (nn_read_file(path, &content) &&
-             !predict_bytes(p, "file", path, content.data, content.size))
+             !predict_bytes(p, "file", nn_public_path(path).text, content.data, content.size))
         nn_fail_in("%s", path);
     nn_buffer_free(&content);
 }
@@ -217,23 +219,27 @@ static void predict_file(Predict *p, const Settings *flags, char *path)
 static void predict_all(Predict *p, const Invocation *call)
 {
     AtomicFile file;
-    if (p->output && !nn_begin_file(&file, p->output))
+    if (p->output && (!nn_begin_uploads(p->output) || !nn_begin_file(&file, p->output)))
         return;
     p->out = p->output ? file.stream : stdout;
     if (p->text)
         predict_bytes(p, "text", p->text, p->text, strlen(p->text));
-    for (int64_t i = 1; i < call->words.count && nn_ok(); i++)
-        predict_file(p, &call->flags, call->words.items[i]);
+    for (int64_t i = 1; i < call->words.count && nn_ok(); i++) {
+        Path path = nn_fetched(call->words.items[i]);
+        if (nn_ok())
+            predict_file(p, &call->flags, path.text);
+    }
     if (p->output && !nn_ok())
         nn_abandon_file(&file);
     else if (p->output && nn_commit_file(&file))
-        nn_info("Wrote %ld predictions to %s", (long)p->rows, p->output);
+        nn_info("Wrote %ld predictions to %s", (long)p->rows, nn_public_path(p->output).text);
 }
 
 static bool spares_inputs(const Predict *p, const TextList *words)
 {
     for (int64_t i = 1; p->output && i < words->count; i++)
-        if (nn_same_file(words->items[i], p->output))
+        if (nn_same_file(words->items[i], p->output) ||
+            strcmp(nn_local_path(words->items[i]).text, p->output) == 0)
             return nn_bad_input("--output: %s is an input, and would be lost", p->output);
     return true;
 }

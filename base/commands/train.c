@@ -3,6 +3,7 @@
 #include "base/commands/commands.h"
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
+#include "base/engine/job.h"
 #include "base/engine/loop.h"
 #include "base/engine/signals.h"
 #include "base/engine/together.h"
@@ -37,6 +38,8 @@ static int train(Run *run)
     if (nn_start_run(run))
         nn_announce_ready();
     int status = nn_complete_run(run);
+    if (!nn_deliver_job(nn_job_directory(run)))
+        status = (int)nn_status();
     report_error();
     if (nn_job_directory(run))
         nn_record_own_result(nn_job_directory(run));
@@ -47,7 +50,7 @@ static int train(Run *run)
 static int take_part(Invocation *call, bool dry_run)
 {
     bool is_launched = getenv(NN_REPORT_VARIABLE); /* then its folders are settled */
-    if (nn_is_master() && !is_launched && !nn_enter_trial(call))
+    if (nn_is_master() && !is_launched && !nn_enter_platform(call))
         return 0;
     Experiment experiment;
     Run run;

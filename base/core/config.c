@@ -154,6 +154,15 @@ bool nn_apply_known_settings(Config *config, const Settings *settings)
     return true;
 }
 
+TextList nn_paths_to_read(const Binding *binding)
+{
+    if (binding->option->path != NN_READ_PATH)
+        return (TextList){0};
+    return binding->option->type == NN_OPTION_LIST
+               ? *(TextList *)binding->field
+               : (TextList){binding->field, *(char **)binding->field != NULL, 1};
+}
+
 char *nn_option_text(const Binding *binding)
 {
     Buffer text = {0};

@@ -31,6 +31,8 @@ bool nn_apply_settings(Config *config, const Settings *settings);
 /* Only the settings that the config knows so far. */
 bool nn_apply_known_settings(Config *config, const Settings *settings);
 
+/* A view of its value, and empty unless that is one or more paths to read. */
+TextList nn_paths_to_read(const Binding *binding);
 /* The value as YAML, which the caller frees; empty if it is not set. */
 char *nn_option_text(const Binding *binding);
 /* Every option as YAML. Paths to write to are commented out, so that the file repeats a run

@@ -13,8 +13,8 @@
 
 enum { KEPT_WARNINGS = 10 };
 
-static LogLevel verbosity = NN_LOG_INFO, limit = NN_LOG_DEBUG;
-static bool bar_showing;
+static _Atomic LogLevel verbosity = NN_LOG_INFO, limit = NN_LOG_DEBUG;
+static _Atomic bool bar_showing;
 static TextList warnings;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -48,14 +48,21 @@ void nn_message(LogLevel level, const char *format, ...)
     pthread_mutex_unlock(&lock);
 }
 
-const TextList *nn_warnings(void)
+TextList nn_warnings(void)
 {
-    return &warnings;
+    TextList copy = {0};
+    pthread_mutex_lock(&lock);
+    for (int64_t i = 0; i < warnings.count; i++)
+        nn_list_add(&copy, warnings.items[i]);
+    pthread_mutex_unlock(&lock);
+    return copy;
 }
 
 void nn_forget_warnings(void)
 {
+    pthread_mutex_lock(&lock);
     nn_list_free(&warnings);
+    pthread_mutex_unlock(&lock);
 }
 
 void nn_downgrade_error(void)

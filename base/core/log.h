@@ -13,8 +13,8 @@ void nn_set_verbosity(LogLevel level);
 /* Holds back what is above `level`, whatever verbosity is set later. */
 void nn_limit_verbosity(LogLevel level);
 NN_PRINTF(2) void nn_message(LogLevel level, const char *format, ...);
-/* The first few warnings so far, whatever the verbosity, for the record of a run. */
-const TextList *nn_warnings(void);
+/* A copy of the first few warnings so far, whatever the verbosity, for the record of a run. */
+TextList nn_warnings(void);
 void nn_forget_warnings(void);
 /* Reports the pending error as a warning and clears it, for a failure that a run can outlive. */
 void nn_downgrade_error(void);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/core/buckets.h"
 #include "base/core/files.h"
 
 enum { LONGEST_NUMBER = 128 };
@@ -118,8 +119,9 @@ static char *stored_text(const Option *option, const char *text)
         return nn_copy_text(text);
     /* No shell expands the "~" in a config file or in --name=~/x. */
     const char *home = nn_starts_with(text, "~/") ? getenv("HOME") : NULL;
-    char *path = home ? nn_format("%s%s", home, text + 1) : nn_copy_text(text);
-    for (size_t size = strlen(path); size > 1 && path[size - 1] == '/'; size--)
+    char *path = home ? nn_format("%s%s", home, text + 1) : nn_copy_text(nn_local_path(text).text);
+    for (size_t size = strlen(path); size > 1 && path[size - 1] == '/' && !nn_bucket_key(path);
+         size--)
         path[size - 1] = '\0';
     return path;
 }
@@ -270,6 +272,11 @@ static bool append_choice(Buffer *out, const char *prefix, const char *choices, 
     return true;
 }
 
+static void append_text(Buffer *out, const Option *option, const char *text)
+{
+    append_yaml_text(out, option->path && nn_bucket_key(text) ? nn_public_path(text).text : text);
+}
+
 void nn_append_value(Buffer *out, const Option *option, const void *field)
 {
     const TextList *list = field;
@@ -283,12 +290,12 @@ void nn_append_value(Buffer *out, const Option *option, const void *field)
     case NN_OPTION_CHOICE: append_choice(out, "", option->choices, *(const int *)field); break;
     case NN_OPTION_TEXT:
         if (*(char *const *)field)
-            append_yaml_text(out, *(char *const *)field);
+            append_text(out, option, *(char *const *)field);
         break;
     case NN_OPTION_LIST:
         for (int64_t i = 0; i < list->count; i++) {
             nn_appendf(out, "%s", i ? ", " : "[");
-            append_yaml_text(out, list->items[i]);
+            append_text(out, option, list->items[i]);
         }
         nn_appendf(out, "%s", list->count ? "]" : "");
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/bucket/bucket.h"
 #include "base/core/log.h"
 #include "base/core/settings.h"
 #include "base/core/values.h"
@@ -179,4 +180,11 @@ void nn_free_split_files(SplitFiles *files)
 {
     for (int split = 0; split < NN_SPLIT_COUNT; split++)
         nn_list_free(&files->of[split]);
+}
+
+Path nn_file_beside(const char *path, const char *name)
+{
+    Path beside = nn_path("%s/%s", nn_parent_path(path).text, name);
+    nn_fetch(beside.text);
+    return beside;
 }

@@ -33,3 +33,5 @@ bool nn_gather_files(const DataSource *source, FileTest *test, SplitFiles *files
 void nn_free_split_files(SplitFiles *files);
 /* The split that a word of the name stands for, or -1. */
 int nn_split_in_name(const char *name);
+/* For labels and the like, which nobody named, and so may still be in a bucket. */
+Path nn_file_beside(const char *path, const char *name);

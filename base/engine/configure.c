@@ -10,6 +10,7 @@
  * to another model or to a stored run. */
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/experiment.h"
 #include "base/engine/export.h"
@@ -38,8 +39,10 @@ static bool read_sources(Sources *sources, const Settings *flags, Purpose purpos
     sources->file_was_named = named;
     if (named && named->values.count != 1)
         return nn_bad_input("--config: expected one file");
-    if (named)
-        return nn_read_yaml_settings(named->values.items[0], &sources->file);
+    if (named) {
+        Path path = nn_fetched(named->values.items[0]);
+        return nn_ok() && nn_read_yaml_settings(path.text, &sources->file);
+    }
     bool wanted =
         purpose == NN_FOR_TRAINING || purpose == NN_FOR_HELP || purpose == NN_FOR_CONVERTING;
     sources->takes_default_files = wanted;
@@ -118,7 +121,7 @@ static void recall_export_path(const char *job, Settings *options)
 }
 
 /* The common options alone say whether a stored run is meant. Mistakes are reported later. */
-static bool find_stored_options(Experiment *e, Sources *sources)
+static bool find_stored_options(Experiment *e, Sources *sources, Purpose purpose)
 {
     RunOptions peek = {0};
     Config config = {0};
@@ -129,6 +132,8 @@ static bool find_stored_options(Experiment *e, Sources *sources)
     nn_apply_known_settings(&config, &sources->flags);
     nn_clear_error();
 
+    if (peek.job_dir && purpose != NN_FOR_HELP)
+        nn_fetch(peek.job_dir);
     Path stored = nn_path("%s/" NN_JOB_CONFIG, peek.job_dir ? peek.job_dir : "");
     if (peek.job_dir && nn_exists(stored.text) &&
         (nn_is_job(peek.job_dir) || has_checkpoint(peek.job_dir))) {
@@ -155,11 +160,16 @@ static bool belongs_to_another_loader(const Experiment *e, const char *name)
 }
 
 /* A file may keep options for a loader that this run's data does not need. */
-static void drop_other_loaders_options(const Experiment *e, Settings *settings)
+static void drop_other_loaders_options(Experiment *e, Settings *settings)
 {
-    for (int64_t i = settings->count - 1; i >= 0; i--)
-        if (belongs_to_another_loader(e, settings->items[i].name))
-            nn_remove_setting(settings, nn_path("%s", settings->items[i].name).text);
+    for (int64_t i = settings->count - 1; i >= 0; i = NN_MIN(i, settings->count) - 1) {
+        const Setting *setting = &settings->items[i];
+        if (!belongs_to_another_loader(e, setting->name))
+            continue;
+        if (!nn_find_setting(&e->unused_options, setting->name))
+            nn_copy_setting(&e->unused_options, setting);
+        nn_remove_setting(settings, nn_path("%s", setting->name).text);
+    }
 }
 
 static bool apply_all(Experiment *e, Sources *sources)
@@ -194,6 +204,8 @@ static bool choose_loader(Experiment *e, Sources *sources, Purpose purpose)
     /* Converting takes any data, unless the flags name its model or it is built in. */
     bool is_for_model = purpose != NN_FOR_CONVERTING || nn_find_setting(&sources->flags, "model") ||
                         (nn_same_name(e->options.dataset, "demo") && !e->options.train_files.count);
+    if (!e->loader && purpose != NN_FOR_HELP && !nn_fetch_data(e))
+        return false;
     if (e->loader ||
         nn_locate_data(e, is_for_model
                               ? e->model->takes
@@ -214,19 +226,31 @@ static void make_paths_absolute(Experiment *e)
 {
     for (int64_t i = 0; i < e->config.bindings.count; i++) {
         const Binding *binding = &e->config.bindings.items[i];
-        bool is_list = binding->option->type == NN_OPTION_LIST;
-        TextList paths = is_list ? *(TextList *)binding->field : (TextList){binding->field, 1, 1};
-        for (int64_t j = 0; binding->option->path == NN_READ_PATH && j < paths.count; j++) {
+        TextList paths = nn_paths_to_read(binding);
+        for (int64_t j = 0; j < paths.count; j++) {
             char *path = paths.items[j];
-            bool is_name = binding->field == &e->options.dataset && path &&
+            bool is_name = binding->field == &e->options.dataset &&
                            (!e->source.path || strcmp(e->source.path, path) != 0);
-            if (path && !is_name) {
+            if (!is_name) {
                 paths.items[j] = nn_copy_text(nn_absolute_path(path).text);
                 free(path);
             }
         }
     }
     e->source.dataset = e->scores_only_files ? "" : e->options.dataset;
+}
+
+/* The files that a model, trainer or loader names, such as a cell. */
+static bool fetch_other_inputs(const Experiment *e)
+{
+    for (int64_t i = 0; nn_ok() && i < e->config.bindings.count; i++) {
+        const Binding *binding = &e->config.bindings.items[i];
+        bool is_common = binding->field == (const char *)&e->options + binding->option->offset;
+        TextList paths = is_common ? (TextList){0} : nn_paths_to_read(binding);
+        for (int64_t j = 0; j < paths.count; j++)
+            nn_fetch_matching(paths.items[j]);
+    }
+    return nn_ok();
 }
 
 /* A run that began from load_path needs it only until its first checkpoint, which has the same
@@ -273,7 +297,7 @@ static void forget_training_data(Experiment *e, const Sources *sources)
 
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 {
-    if (!find_stored_options(e, sources))
+    if (!find_stored_options(e, sources, purpose))
         return false;
     const NamedModel *named = choose_model(e->registry, sources);
     if (!named)
@@ -296,7 +320,7 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
         return false;
     if (purpose == NN_FOR_PREDICTING) /* its files may be another loader's */
         drop_other_loaders_options(e, &sources->flags);
-    if (!apply_all(e, sources))
+    if (!apply_all(e, sources) || (purpose != NN_FOR_HELP && !fetch_other_inputs(e)))
         return false;
     if (purpose != NN_FOR_HELP)
         make_paths_absolute(e);

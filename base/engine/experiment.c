@@ -121,6 +121,7 @@ void nn_close_experiment(Experiment *e)
     free(e->model_state);
     free(e->loader_state);
     nn_list_free(&e->section_titles);
+    nn_free_settings(&e->unused_options);
     nn_free_settings(&e->resumed_options);
     nn_free_settings(&e->saved_options);
     for (int i = 0; i < NN_SPLIT_COUNT; i++)

@@ -21,6 +21,8 @@ typedef struct {
     void *model_state, *trainer_state, *loader_state;
     TextList section_titles;
 
+    /* Set for loaders that were not chosen. */
+    Settings unused_options;
     /* Of the job directory that is being resumed, if any. */
     Settings resumed_options;
     /* Of the weights that load_path names, if any. */
@@ -44,7 +46,7 @@ typedef struct {
 
 typedef enum {
     NN_FOR_TRAINING,
-    NN_FOR_HELP,       /* the data need not be there */
+    NN_FOR_HELP,       /* the data need not be there, and is not fetched */
     NN_FOR_SCORING,    /* saved weights, and data */
     NN_FOR_PREDICTING, /* saved weights alone */
     NN_FOR_CONVERTING, /* data of any kind */
@@ -67,6 +69,8 @@ bool nn_build_model(Experiment *experiment);
 bool nn_build_model_on(Experiment *experiment, Device *device);
 void nn_close_experiment(Experiment *experiment);
 
+/* Copies what they name in buckets to the cache. */
+bool nn_fetch_data(const Experiment *experiment);
 /* Finds the files that the options name, and the loader for them. */
 bool nn_locate_data(Experiment *experiment, DataKind wanted);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/description.h"
 #include "base/engine/job.h"
@@ -115,12 +116,12 @@ static Path saved_in_job(const char *job)
     Path own = nn_newest_version(nn_path("%s/export", job).text);
     cJSON *summary = nn_read_summary(job);
     nn_downgrade_error();
-    Path recorded = nn_path("%s", nn_json_text(summary, "export", ""));
+    Path recorded = nn_local_path(nn_json_text(summary, "export", ""));
     cJSON_Delete(summary);
     /* A recorded path inside the job is relative, so that a job directory can be moved. */
     if (recorded.text[0] && recorded.text[0] != '/')
         recorded = nn_path("%s/%s", job, recorded.text);
-    if (recorded.text[0] && nn_is_described(recorded.text))
+    if (recorded.text[0] && nn_fetch(recorded.text) && nn_is_described(recorded.text))
         return recorded;
     Path checkpoints = nn_path("%s/" NN_CHECKPOINTS, job);
     return nn_is_described(checkpoints.text) ? checkpoints : own;
@@ -128,8 +129,11 @@ static Path saved_in_job(const char *job)
 
 bool nn_find_saved(const char *path, Path *directory, Settings *options)
 {
+    if (!nn_fetch(nn_ends_with(path, ".safetensors") ? nn_parent_path(path).text : path))
+        return false;
     if (!nn_exists(path))
-        return nn_bad_input("%s does not exist; expected a job directory or an export", path);
+        return nn_bad_input("%s does not exist; expected a job directory or an export",
+                            nn_public_path(path).text);
     *directory = !nn_is_directory(path)  ? nn_parent_path(path)
                  : nn_is_described(path) ? nn_path("%s", path)
                  : nn_is_job(path)       ? saved_in_job(path)

@@ -8,7 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/core/clock.h"
+#include "base/core/log.h"
+#include "base/core/trees.h"
 
 /* The environment may be a folder's path. A name must be one word in a shell and in Markdown. */
 static Path job_name(const char *environment, const char *model, double time)
@@ -139,4 +142,44 @@ cJSON *nn_read_summary(const char *directory)
 {
     return nn_read_versioned_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text,
                                   NN_SUMMARY_VERSION);
+}
+
+Path nn_recorded_path(const char *path, const char *directory)
+{
+    Path whole = nn_absolute_path(path);
+    const char *below =
+        directory ? nn_path_below(whole.text, nn_absolute_path(directory).text) : NULL;
+    return below ? nn_path("%s", below) : nn_public_path(whole.text);
+}
+
+void nn_record_failure(const char *directory, const char *reason)
+{
+    cJSON *summary = nn_read_summary(directory);
+    if (!summary)
+        return;
+    cJSON_ReplaceItemInObjectCaseSensitive(summary, "status", cJSON_CreateString("failed"));
+    cJSON_DeleteItemFromObjectCaseSensitive(summary, "reason");
+    cJSON_AddStringToObject(summary, "reason", reason);
+    nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text, summary);
+}
+
+bool nn_mirror_job(const char *directory, const char *export_root)
+{
+    return nn_begin_uploads(directory) && (!export_root || nn_begin_uploads(export_root));
+}
+
+bool nn_deliver_job(const char *directory)
+{
+    char *problem = nn_end_uploads();
+    if (problem && !nn_ok()) {
+        nn_message(NN_LOG_ERROR, "%s", problem);
+    } else if (problem && directory) {
+        nn_record_failure(directory, problem);
+        nn_downgrade_error();
+        nn_fail("%s; the same command sends it again", problem);
+    } else if (problem) {
+        nn_fail("%s", problem);
+    }
+    free(problem);
+    return nn_ok();
 }

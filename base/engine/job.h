@@ -39,3 +39,12 @@ int nn_lock_job(const char *directory);
 pid_t nn_job_holder(const char *directory);
 
 cJSON *nn_read_summary(const char *directory);
+/* For a summary: relative to the job's `directory` where it can be, so that the job can move. */
+Path nn_recorded_path(const char *path, const char *directory);
+/* Changes the status in its summary. */
+void nn_record_failure(const char *directory, const char *reason);
+
+/* Uploads the two in the background, where they lie in a bucket. `export_root` may be NULL. */
+bool nn_mirror_job(const char *directory, const char *export_root);
+/* Waits for the last upload, whose failure is the job's. `directory` is NULL for other files. */
+bool nn_deliver_job(const char *directory);

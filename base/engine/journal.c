@@ -45,20 +45,21 @@ static long cut_events_back(const char *directory, const JournalPosition *positi
     return latest;
 }
 
-bool nn_open_journal(Journal *journal, const char *directory, int64_t first_step, bool with_events)
+bool nn_open_journal(Journal *journal, const char *directory, const char *events_directory,
+                     int64_t first_step, bool with_events)
 {
     JournalPosition *position = &journal->position;
     journal->open = true;
     journal->wants_events = with_events;
     journal->metrics_path = nn_path("%s/" NN_JOB_METRICS, directory);
     position->metrics_size = cut_back(journal->metrics_path.text, position->metrics_size);
-    long latest = cut_events_back(directory, position);
+    long latest = cut_events_back(events_directory, position);
     if (with_events) {
         snprintf(position->events_name, sizeof position->events_name,
                  EVENTS_PREFIX "%010ld.%ld" EVENTS_SUFFIX, NN_MAX((long)nn_wall_time(), latest + 1),
                  (long)getpid());
         position->events_size = 0;
-        journal->events_path = nn_path("%s/%s", directory, position->events_name);
+        journal->events_path = nn_path("%s/%s", events_directory, position->events_name);
         nn_append_start_events(&journal->events, first_step);
     }
     return nn_flush_journal(journal);

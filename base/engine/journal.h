@@ -18,7 +18,8 @@ typedef struct {
 } Journal;
 
 /* `journal->position` says where to go on from; zero for a new run. */
-bool nn_open_journal(Journal *journal, const char *directory, int64_t first_step, bool with_events);
+bool nn_open_journal(Journal *journal, const char *directory, const char *events_directory,
+                     int64_t first_step, bool with_events);
 void nn_journal_metrics(Journal *journal, int64_t step, int64_t epoch, const Metrics *metrics);
 bool nn_flush_journal(Journal *journal);
 void nn_close_journal(Journal *journal);

@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/core/values.h"
 #include "base/engine/experiment.h"
 
@@ -19,7 +20,7 @@ static bool expand(const TextList *patterns, const char *option, TextList *files
             nn_list_add(files, found.gl_pathv[j]);
         globfree(&found);
         if (!matched)
-            return nn_bad_input("%s: no file matches %s", option, pattern);
+            return nn_bad_input("%s: no file matches %s", option, nn_public_path(pattern).text);
     }
     return true;
 }
@@ -39,13 +40,27 @@ static bool reject_missing(const RunOptions *options)
 {
     const char *dataset = options->dataset;
     if (strchr(dataset, '/'))
-        return nn_bad_input("dataset: %s does not exist", dataset);
+        return nn_bad_input("dataset: %s does not exist", nn_public_path(dataset).text);
     bool known = nn_find_choice("ptb|wikitext2|mnist|fashion-mnist|cifar10", dataset) >= 0;
-    return nn_bad_input("dataset: neither %s/%s nor %s exists; %s%s", options->data_dir, dataset,
+    return nn_bad_input("dataset: neither %s/%s nor %s exists; %s%s",
+                        nn_public_path(options->data_dir).text, dataset,
                         nn_absolute_path(dataset).text,
                         known ? "download it with: scripts/get_data.sh "
                               : "give a path, or list the public sets with scripts/get_data.sh",
                         known ? dataset : "");
+}
+
+bool nn_fetch_data(const Experiment *e)
+{
+    const RunOptions *o = &e->options;
+    const TextList *lists[] = {&o->train_files, &o->eval_files, &o->test_files};
+    if (!e->scores_only_files)
+        nn_fetch(o->dataset[0] == '/' ? o->dataset
+                                      : nn_path("%s/%s", o->data_dir, o->dataset).text);
+    for (int i = 0; i < NN_COUNT(lists); i++)
+        for (int64_t j = 0; nn_ok() && j < lists[i]->count; j++)
+            nn_fetch_matching(lists[i]->items[j]);
+    return nn_ok();
 }
 
 bool nn_locate_data(Experiment *e, DataKind wanted)

@@ -5,11 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/core/clock.h"
 #include "base/engine/checkpoint.h"
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/export.h"
 #include "base/engine/job.h"
+#include "base/engine/platform.h"
 #include "base/engine/progress.h"
 #include "base/engine/provenance.h"
 #include "base/engine/signals.h"
@@ -87,7 +89,7 @@ static bool claim_directory(Run *run)
         return false;
     run->directory = nn_path("%s", e->options.job_dir);
     nn_remove_partial_files(run->directory.text);
-    return true;
+    return nn_mirror_job(run->directory.text, e->options.export_path);
 }
 
 /* Room that is given up when the run ends, so that even on a full disk it can say how. */
@@ -129,10 +131,13 @@ static bool open_job(Run *run)
         !nn_write_summary(run, (Outcome){"running", .metrics = &run->state.last}))
         return false;
     char *config = nn_config_text(e);
+    Path events = run->is_part ? (Path){""} : nn_platform_events();
     bool started =
+        (!events.text[0] || (nn_begin_uploads(events.text) && nn_make_directories(events.text))) &&
         nn_write_text(nn_path("%s/" NN_JOB_CONFIG, run->directory.text).text, config) &&
         reserve_room(run) && (!run->plan.epoch_steps || prepare_checkpoints(run)) &&
         nn_open_journal(&run->journal, run->directory.text,
+                        events.text[0] ? events.text : run->directory.text,
                         run->first_step ? run->first_step + 1 : 0, e->options.tensorboard);
     if (started && !run->first_step) {
         nn_log_text("config", config);
@@ -141,7 +146,8 @@ static bool open_job(Run *run)
     free(config);
     if (nn_ok())
         nn_info("Running %s (%ld parameters) on %s, in %s", e->options.model,
-                (long)nn_parameter_count(&e->network), e->device->description, run->directory.text);
+                (long)nn_parameter_count(&e->network), e->device->description,
+                nn_public_path(run->directory.text).text);
     return nn_ok();
 }
 
@@ -332,7 +338,7 @@ static void announce(const Run *run, Outcome outcome)
     nn_info("Finished in %s (%s):%s", nn_duration_text(nn_seconds() - run->started).text,
             outcome.reason, nn_buffer_text(&metrics));
     if (run->exported.text[0])
-        nn_info("Exported %s", run->exported.text);
+        nn_info("Exported %s", nn_public_path(run->exported.text).text);
     nn_buffer_free(&metrics);
 }
 
@@ -341,7 +347,7 @@ static int record_stop(Run *run)
     int signal_number = run->agreed.stop_signal;
     Path reason = nn_path("by signal %d (%s)", signal_number, strsignal(signal_number));
     Buffer job = {0};
-    nn_append_shell_word(&job, run->directory.text);
+    nn_append_shell_word(&job, nn_public_path(run->directory.text).text);
     nn_info("Stopped %s at step %ld%s%s", reason.text, (long)run->state.step,
             run->is_part ? "" : ". To resume, run again with --job-dir ",
             run->is_part ? "" : job.data);

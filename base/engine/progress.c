@@ -183,16 +183,15 @@ bool nn_write_summary(Run *run, Outcome outcome)
     cJSON_AddStringToObject(summary, "device", e->device->description);
     if (e->options.export_path)
         cJSON_AddStringToObject(summary, "export_path",
-                                nn_absolute_path(e->options.export_path).text);
-    if (run->exported.text[0]) {
-        Path job = nn_absolute_path(nn_path("%s/", run->directory.text).text);
-        Path exported = nn_absolute_path(run->exported.text);
-        size_t inside = nn_starts_with(exported.text, job.text) ? strlen(job.text) : 0;
-        cJSON_AddStringToObject(summary, "export", exported.text + inside);
-    }
+                                nn_recorded_path(e->options.export_path, NULL).text);
+    if (run->exported.text[0])
+        cJSON_AddStringToObject(summary, "export",
+                                nn_recorded_path(run->exported.text, run->directory.text).text);
     cJSON *warnings = cJSON_AddArrayToObject(summary, "warnings");
-    for (int64_t i = 0; i < nn_warnings()->count; i++)
-        cJSON_AddItemToArray(warnings, cJSON_CreateString(nn_warnings()->items[i]));
+    TextList given = nn_warnings();
+    for (int64_t i = 0; i < given.count; i++)
+        cJSON_AddItemToArray(warnings, cJSON_CreateString(given.items[i]));
+    nn_list_free(&given);
     run->summarised_at = nn_seconds();
     return nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, run->directory.text).text, summary);
 }

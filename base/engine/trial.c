@@ -5,6 +5,7 @@
 
 #include "base/core/clock.h"
 #include "base/core/values.h"
+#include "base/engine/platform.h"
 
 #define ID_VARIABLE "CLOUD_ML_TRIAL_ID"
 #define FILE_VARIABLE "CLOUD_ML_HP_METRIC_FILE"
@@ -51,6 +52,7 @@ void nn_forget_trial(void)
     for (int i = 0; i < NN_COUNT(sources); i++)
         unsetenv(sources[i]);
     unsetenv(FILE_VARIABLE);
+    nn_forget_platform();
 }
 
 Path nn_trial_path(const char *path, const char *id)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/core/random.h"
 
 enum { CHUNK = 1 << 14 };
@@ -71,6 +72,7 @@ Path nn_begin_draft(const char *root, const char *owner)
 {
     Path draft = nn_path("%s/.draft-%016lx", root,
                          (unsigned long)nn_mix_text(0, nn_absolute_path(owner).text));
+    nn_catch_up(root); /* another job may have taken the next number */
     nn_remove_directory(draft.text);
     nn_make_directories(draft.text);
     return draft;

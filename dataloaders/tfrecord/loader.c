@@ -146,11 +146,11 @@ static bool open_records(void *self, const DataSource *source, DataSpec *spec)
     SplitFiles files;
     if (nn_gather_files(source, is_tfrecord, &files) &&
         nn_index_files(&t->catalog, &files, index_records) && t->label_is_whole) {
-        Path folder = nn_parent_path(t->catalog.files.items[0].path);
-        Path of_tfds = nn_path("%s/%s.labels.txt", folder.text, t->label);
+        const char *first = t->catalog.files.items[0].path;
+        Path of_tfds = nn_file_beside(first, nn_path("%s.labels.txt", t->label).text);
         nn_read_class_names(&t->catalog, nn_exists(of_tfds.text)
                                              ? of_tfds.text
-                                             : nn_path("%s/labels.txt", folder.text).text);
+                                             : nn_file_beside(first, "labels.txt").text);
     }
     nn_free_split_files(&files);
     return nn_ok() &&

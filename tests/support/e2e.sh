@@ -98,6 +98,16 @@ start_server() {
     [[ -n $address ]] || fail "the server did not start: $(<server.log)"
 }
 
+# The bucket gs://b, as the folder gcs/b.
+mount_bucket() {
+    export TRELLIS_BUCKET_MOUNT=$PWD/gcs TRELLIS_CACHE=$PWD/cache
+    mkdir -p gcs/b
+    # So that no slip reaches a real bucket.
+    mkdir -p "$scratch/bin"
+    ln -sf "$(type -P false)" "$scratch/bin/rclone"
+    PATH=$scratch/bin:$PATH
+}
+
 # Gone, or a zombie that nobody has reaped yet.
 is_gone() { [[ ! -e /proc/$1 ]] || grep -qs '^State:.*Z' "/proc/$1/status"; }
 

@@ -8,6 +8,7 @@
 
 #include "base/commands/record/record.h"
 #include "base/commands/tune/study.h"
+#include "base/core/buckets.h"
 #include "base/engine/job.h"
 #include "base/engine/loop.h"
 #include "base/engine/signals.h"
@@ -178,7 +179,7 @@ static void print_directions(const Launch *launch, pid_t pid, const char *caller
     nn_appendf(&text, "\n  stop:     kill $(cat ");
     nn_append_shell_word(&text, nn_path("%s.pid", logs.text).text);
     nn_appendf(&text, ")\n  outputs:  ");
-    Path directory = nn_absolute_path(launch->directory.text);
+    Path directory = nn_public_path(nn_absolute_path(launch->directory.text).text);
     nn_append_shell_word(&text, (at_home ? nn_short_path(directory.text) : directory).text);
     printf("%s\n  notebook: %s" NN_NOTEBOOK "\n", text.data, root.text);
     fflush(stdout);
@@ -259,7 +260,7 @@ static int launch_run(Launch *launch, Invocation *call, const char *caller)
 {
     if (!choose_device(launch, &call->flags) ||
         !(launch->study ? rehearse_study(launch, call, caller)
-                        : nn_enter_trial(call) && rehearse(launch, call, caller)))
+                        : nn_enter_platform(call) && rehearse(launch, call, caller)))
         return 0;
     nn_reconcile();
     if (!reserve_job(launch, call->words.count ? call->words.items[0] : "default"))
@@ -296,7 +297,7 @@ int nn_launch_command(Invocation *call)
     if (launch.layout)
         nn_take_more_flags(call, &of_layout, "Processes", nn_layout_options, &layout);
     Study study = {.lock = -1, .trials_lock = -1};
-    const char *job = nn_setting_text(&call->flags, "job_dir", NULL);
+    const char *job = nn_named_job(call);
     launch.study = launch.hptuning || (job && nn_is_study(job)) ? &study : NULL;
     if (launch.hptuning)
         nn_add_flag(&call->flags, "hptuning", launch.hptuning);

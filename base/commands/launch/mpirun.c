@@ -1,7 +1,6 @@
 /* The supervisor of a distributed job: it runs mpirun, and hears from each member through that. */
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,6 +11,8 @@
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
 #include "base/core/clock.h"
+#include "base/core/program.h"
+#include "base/core/trees.h"
 #include "base/engine/job.h"
 
 enum { POLL_MILLISECONDS = 100, LINGER_SECONDS = 5 };
@@ -41,32 +42,18 @@ static Path set_environment(bool is_local)
     return folder;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static void add_all(TextList *list, const char *const *words)
-{
-    for (; *words; words++)
-        nn_list_add(list, *words);
-}
-
-#define ADD(list, ...) add_all(list, (const char *[]){__VA_ARGS__, NULL})
-
 static void add_members(TextList *words, const Supervision *job, const Layout *layout, int count)
 {
-    ADD(words, "-n", nn_path("%d", count).text, "--wdir", nn_absolute_path("").text);
+    nn_add_words(words, "-n", nn_path("%d", count).text, "--wdir", nn_absolute_path("").text);
     if (layout->gpus && getenv("CUDA_VISIBLE_DEVICES"))
-        ADD(words, "-x", "CUDA_VISIBLE_DEVICES");
+        nn_add_words(words, "-x", "CUDA_VISIBLE_DEVICES");
     if (layout->gpus && getenv("CUDA_DEVICE_ORDER"))
-        ADD(words, "-x", "CUDA_DEVICE_ORDER");
-    ADD(words, nn_own_program().text, "member", nn_path("--servers=%d", layout->ps).text, "--",
-        job->name);
+        nn_add_words(words, "-x", "CUDA_DEVICE_ORDER");
+    nn_add_words(words, nn_own_program().text, "member", nn_path("--servers=%d", layout->ps).text,
+                 "--", job->name);
     for (int64_t i = 0; i < job->arguments.count; i++)
         nn_list_add(words, job->arguments.items[i]);
-    ADD(words, nn_path("--ps=%d", layout->ps).text);
+    nn_add_words(words, nn_path("--ps=%d", layout->ps).text);
 }
 
 /* A part for each run of ranks on one host, since mpirun's own mapping would spread any extra ones.
@@ -75,16 +62,16 @@ static TextList command_for(const Supervision *job, const Layout *layout)
 {
     TextList words = {0};
     char *const *hosts = layout->hosts.items;
-    ADD(&words, "mpirun", "--oversubscribe", "--bind-to", "none", "--map-by", "slot", "--stdin",
-        "none");
+    nn_add_words(&words, "mpirun", "--oversubscribe", "--bind-to", "none", "--map-by", "slot",
+                 "--stdin", "none");
     if (!hosts)
         add_members(&words, job, layout, nn_process_count(layout));
     for (int first = 0, end = 0; hosts && first < layout->hosts.count; first = end) {
         while (end < layout->hosts.count && strcmp(hosts[end], hosts[first]) == 0)
             end++;
         if (first)
-            ADD(&words, ":");
-        ADD(&words, "--host", nn_path("%s:%d", hosts[first], end - first).text);
+            nn_add_words(&words, ":");
+        nn_add_words(&words, "--host", nn_path("%s:%d", hosts[first], end - first).text);
         add_members(&words, job, layout, end - first);
     }
     NN_PUSH(words, NULL);
@@ -188,13 +175,9 @@ static void record_failure(const char *directory, const char *cause)
          nn_job_holder(directory) && nn_seconds() - start < LINGER_SECONDS;)
         usleep(10000);
     cJSON *summary = nn_job_holder(directory) ? NULL : nn_read_summary(directory);
-    if (strcmp(nn_json_text(summary, "status", ""), "running") == 0) {
-        cJSON_ReplaceItemInObjectCaseSensitive(summary, "status", cJSON_CreateString("failed"));
-        cJSON_AddStringToObject(summary, "reason", cause);
-        nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, directory).text, summary);
-    } else {
-        cJSON_Delete(summary);
-    }
+    if (strcmp(nn_json_text(summary, "status", ""), "running") == 0)
+        nn_record_failure(directory, cause);
+    cJSON_Delete(summary);
     nn_downgrade_error();
 }
 
@@ -235,6 +218,6 @@ int nn_supervise_team(Supervision *job, const Layout *layout)
     if (heard.cause.text[0] && heard.master)
         record_failure(job->directory, heard.cause.text);
     if (scratch.text[0])
-        nftw(scratch.text, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        nn_remove_tree(scratch.text);
     return heard.status;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/commands/launch/launch.h"
+#include "base/core/buckets.h"
 #include "base/core/values.h"
 #include "base/engine/job.h"
 
@@ -20,7 +21,7 @@ static PathUse use_in(const Component *info, const char *name)
 static PathUse path_use(const Registry *registry, const char *name)
 {
     name = strchr(name, '.') ? strchr(name, '.') + 1 : name; /* a pipeline's STAGE.OPTION */
-    PathUse use = nn_find_choice("config/hostfile/hptuning", name) == 0
+    PathUse use = nn_find_choice("config/hostfile/hptuning/machines", name) == 0
                       ? NN_READ_PATH
                       : use_in(&nn_run_component, name);
     for (const NamedModel *item = registry->models; !use && item->name; item++) {
@@ -47,7 +48,7 @@ static void append_rebased(Buffer *out, const char *path, PathUse use, const cha
     Path there = nn_path("%s/%s", caller, path);
     bool is_callers = use == NN_READ_PATH ? matches_something(there.text)
                                           : nn_is_job(there.text) || !nn_is_job(path);
-    bool is_relative = *path && *path != '/' && !nn_starts_with(path, "~/");
+    bool is_relative = *path && *nn_local_path(path).text != '/' && !nn_starts_with(path, "~/");
     nn_appendf(out, "%s", is_relative && is_callers ? there.text : path);
 }
 

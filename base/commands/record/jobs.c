@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/record/record.h"
 #include "base/core/log.h"
 #include "base/data/names.h"
@@ -31,8 +32,11 @@ Job nn_load_own_job(const char *directory)
         job.entry = NULL;
     }
     job.name = nn_copy_text(nn_json_text(job.entry, "name", nn_base_name(directory)));
-    job.status =
-        nn_json_text(job.summary, "status", nn_is_job(directory) ? "unreadable" : "not started");
+    bool is_remote = nn_exists(nn_path("%s/" NN_CLOUD_FILE, directory).text);
+    job.status = nn_json_text(job.summary, "status",
+                              nn_is_job(directory) ? "unreadable"
+                              : is_remote          ? "submitted"
+                                                   : "not started");
     return job;
 }
 
@@ -120,8 +124,10 @@ static const Job *match_job(const Jobs *jobs, const char *word)
 bool nn_find_job(const char *word, Job *job)
 {
     *job = (Job){0};
-    if (nn_is_job(word)) {
-        Path folder = nn_path("%s", word);
+    Path folder = nn_fetched(word);
+    if (!nn_ok())
+        return false;
+    if (nn_is_job(folder.text)) {
         for (size_t size = strlen(folder.text); size > 1 && folder.text[size - 1] == '/'; size--)
             folder.text[size - 1] = '\0';
         *job = nn_load_job(folder.text);

@@ -5,6 +5,7 @@
 
 #include "base/commands/record/markdown.h"
 #include "base/commands/record/record.h"
+#include "base/core/buckets.h"
 #include "base/core/clock.h"
 #include "base/core/log.h"
 #include "base/engine/checkpoint_files.h"
@@ -175,7 +176,10 @@ static void fill_in(Notebook *notebook, const Job *job, Filling *filling)
     nn_appendf(&lines, "%s\n", mark.text);
     nn_append_result(&lines, job);
     nn_appendf(&lines, "- Outputs: ");
-    nn_append_markdown_link(&lines, link_target(job).text, link_target(job).text);
+    if (nn_bucket_key(job->directory))
+        nn_append_markdown_line(&lines, nn_public_path(job->directory).text);
+    else
+        nn_append_markdown_link(&lines, link_target(job).text, link_target(job).text);
     add_to_results(notebook, job->name, lines.data);
     nn_buffer_free(&lines);
 }

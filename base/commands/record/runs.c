@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/commands.h"
 #include "base/commands/record/record.h"
 #include "base/commands/record/table.h"
@@ -85,7 +86,8 @@ static void list_jobs(const Jobs *jobs)
                    isnan(value) ? nn_json_number(nn_json_get(job->summary, "metrics"), metric)
                                 : value);
         bool is_usual = strcmp(job->directory, nn_path(NN_OUTPUTS "/%s", job->name).text) == 0;
-        nn_add_cell(&table, "%s", is_usual ? NN_OUTPUTS "/JOB" : job->directory);
+        nn_add_cell(&table, "%s",
+                    is_usual ? NN_OUTPUTS "/JOB" : nn_public_path(job->directory).text);
     }
     nn_print_table(&table);
 }
@@ -152,6 +154,7 @@ static void compare_jobs(const Jobs *jobs, const RunsFlags *flags)
     for (int i = 0; i < count; i++)
         stored[i] = nn_job_options(&jobs->items[i]);
     TextList differing = nn_differing_options(stored, count);
+    nn_begin_uploads(flags->output);
     bool drawn = nn_write_curves(flags->output, jobs->items, count);
     if (flags->json) {
         cJSON *json = cJSON_CreateObject();

@@ -1,7 +1,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/serve/server.h"
+#include "base/core/chore.h"
 #include "base/core/clock.h"
 #include "base/engine/signals.h"
 
@@ -46,9 +48,9 @@ static void take_environment(Invocation *call)
     add_default(call, "health_route", getenv("AIP_HEALTH_ROUTE"));
     add_default(call, "predict_route", getenv("AIP_PREDICT_ROUTE"));
     if (!call->words.count && storage && *storage)
-        nn_list_add(&call->words, nn_starts_with(storage, "gs://")
-                                      ? nn_path("/gcs/%s", storage + strlen("gs://")).text
-                                      : storage);
+        nn_list_add(&call->words, storage);
+    if (call->words.count && nn_bucket_key(nn_local_path(call->words.items[0]).text))
+        add_default(call, "poll_time", "30"); /* each listing is paid for */
 }
 
 static bool check_name(const char *name)
@@ -92,18 +94,6 @@ static bool start_listening(Server *server)
     return true;
 }
 
-static void serve(Server *server)
-{
-    for (double looked = nn_seconds(); !nn_stop_signal();) {
-        nn_serve_batch(server);
-        if (server->options.poll_time > 0 && nn_seconds() - looked >= server->options.poll_time) {
-            nn_refresh_versions(server);
-            nn_downgrade_error();
-            looked = nn_seconds();
-        }
-    }
-}
-
 static void drain(Server *server)
 {
     nn_info("Finishing the requests in hand");
@@ -124,6 +114,31 @@ static void drain(Server *server)
     }
 }
 
+static double fetch_versions(void *context)
+{
+    const Server *server = context;
+    if (!nn_fetch_again(server->root.text))
+        nn_warn("cannot look for a new version: %s", nn_error_message());
+    return server->options.poll_time;
+}
+
+static void serve(Server *server)
+{
+    Chore fetching = {0}; /* requests must not wait for a bucket */
+    if (server->options.poll_time > 0 && nn_bucket_key(server->root.text))
+        nn_start_chore(&fetching, fetch_versions, server, server->options.poll_time);
+    for (double looked = nn_seconds(); !nn_stop_signal();) {
+        nn_serve_batch(server);
+        if (server->options.poll_time > 0 && nn_seconds() - looked >= server->options.poll_time) {
+            nn_refresh_versions(server);
+            nn_downgrade_error();
+            looked = nn_seconds();
+        }
+    }
+    drain(server);
+    nn_stop_chore(&fetching);
+}
+
 int nn_serve_command(Invocation *call)
 {
     Server server = {.call = call, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -136,10 +151,8 @@ int nn_serve_command(Invocation *call)
     nn_catch_stop_signals();
     if (nn_take_flags(call, &own, nn_serve_options, &server.options) &&
         nn_expect_words(call, 1, 1) && nn_find_versions(&server, call->words.items[0]) &&
-        nn_refresh_versions(&server) && choose_name(&server) && start_listening(&server)) {
+        nn_refresh_versions(&server) && choose_name(&server) && start_listening(&server))
         serve(&server);
-        drain(&server);
-    }
     if (call->wants_help)
         puts("\nIt also takes --device, --threads and --verbosity.");
     nn_stop_listening(&server);

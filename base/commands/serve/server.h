@@ -92,7 +92,7 @@ typedef struct {
 } Server;
 
 /* versions.c, on the main thread but for the last two. */
-bool nn_find_versions(Server *server, const char *path);
+bool nn_find_versions(Server *server, const char *given);
 /* Loads and retires versions, to match the folder. Fails only if none is left to serve. */
 bool nn_refresh_versions(Server *server);
 void nn_close_versions(Server *server);

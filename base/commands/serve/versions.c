@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/serve/server.h"
 #include "base/engine/description.h"
 #include "base/engine/export.h"
@@ -12,20 +13,23 @@
 
 enum { LARGEST_PICTURE = 1 << 22 };
 
-bool nn_find_versions(Server *server, const char *path)
+bool nn_find_versions(Server *server, const char *given)
 {
+    Path local = nn_fetched(given);
+    const char *path = local.text;
     if (!nn_is_directory(path))
         return nn_bad_input(
-            "%s is not a folder; expected an export, a folder of exports or a job directory", path);
+            "%s is not a folder; expected an export, a folder of exports or a job directory",
+            given);
     server->is_single = nn_is_described(path);
     server->root = nn_path("%s", path);
     if (!nn_is_job(path))
         return true;
     cJSON *summary = nn_read_summary(path);
     server->root =
-        nn_path("%s", nn_json_text(summary, "export_path", nn_path("%s/export", path).text));
+        nn_local_path(nn_json_text(summary, "export_path", nn_path("%s/export", path).text));
     cJSON_Delete(summary);
-    return nn_ok();
+    return nn_ok() && nn_fetch(server->root.text);
 }
 
 static uint64_t stamp_of(const char *directory)

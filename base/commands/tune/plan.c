@@ -41,13 +41,14 @@ static bool check_parameter(Experiment *e, const Tuning *t, const Parameter *p)
 }
 
 /* All that are wrong at once, since a file from another program may need each one renamed. */
-static bool check_parameters(const Study *s, const Invocation *call)
+bool nn_check_tuned_options(const Tuning *t, const Registry *registry, const Settings *flags,
+                            Purpose purpose)
 {
     Experiment e;
     Buffer problems = {0};
-    bool configured = nn_configure(&e, call->registry, &call->flags, NN_FOR_TRAINING);
-    for (int64_t i = 0; configured && i < s->tuning.space.count; i++) {
-        if (!check_parameter(&e, &s->tuning, &s->tuning.space.items[i]))
+    bool configured = nn_configure(&e, registry, flags, purpose);
+    for (int64_t i = 0; configured && i < t->space.count; i++) {
+        if (!check_parameter(&e, t, &t->space.items[i]))
             nn_appendf(&problems, "%s%s", problems.size ? "\nerror: " : "", nn_error_message());
         nn_clear_error();
     }
@@ -183,7 +184,8 @@ static void warn_of_surprises(const Study *s, const Invocation *call)
 bool nn_plan_study(Study *s, const Invocation *call)
 {
     nn_limit_verbosity(NN_LOG_ERROR); /* each trial will say it all again */
-    if (check_parameters(s, call) && !rehearse(s, call->registry, &call->flags))
+    if (nn_check_tuned_options(&s->tuning, call->registry, &call->flags, NN_FOR_TRAINING) &&
+        !rehearse(s, call->registry, &call->flags))
         rehearse_amid_values(s, call);
     nn_limit_verbosity(NN_LOG_DEBUG);
     nn_forget_warnings();

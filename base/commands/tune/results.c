@@ -60,12 +60,11 @@ bool nn_write_study_summary(const Study *s, const char *status, const char *reas
     cJSON_AddStringToObject(summary, "model", s->model.text);
     cJSON_AddStringToObject(summary, "device", s->device.text);
     if (s->export_root.text[0])
-        cJSON_AddStringToObject(summary, "export_path", nn_absolute_path(s->export_root.text).text);
-    if (s->exported.text[0]) /* relative where it can be, so that the folder can move */
+        cJSON_AddStringToObject(summary, "export_path",
+                                nn_recorded_path(s->export_root.text, NULL).text);
+    if (s->exported.text[0])
         cJSON_AddStringToObject(summary, "export",
-                                s->export_root.text[0]
-                                    ? nn_absolute_path(s->exported.text).text
-                                    : s->exported.text + strlen(s->directory.text) + 1);
+                                nn_recorded_path(s->exported.text, s->directory.text).text);
     return nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, s->directory.text).text, summary);
 }
 

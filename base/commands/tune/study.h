@@ -83,6 +83,8 @@ void nn_close_study(Study *study);
 void nn_hand_over_study(const Study *study, const char *folder, TextList *arguments);
 
 /* plan.c */
+bool nn_check_tuned_options(const Tuning *tuning, const Registry *registry, const Settings *flags,
+                            Purpose purpose);
 /* Checks all that can be checked without writing, and loads any trials so far. */
 bool nn_plan_study(Study *study, const Invocation *call);
 

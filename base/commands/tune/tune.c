@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
 #include "base/commands/tune/study.h"
@@ -29,7 +30,9 @@ bool nn_open_study(Study *s, Invocation *call)
     bool names_algorithm = nn_find_setting(&call->flags, "algorithm");
     if (!nn_take_flags(call, &s->flags, options, s))
         return false;
-    const char *job = nn_setting_text(&call->flags, "job_dir", NULL);
+    const char *job = nn_named_job(call);
+    if (!nn_ok())
+        return false;
     Path copy = nn_path("%s/" NN_TUNING_COPY, job ? job : "");
     Tuning *t = &s->tuning;
     if (!nn_read_tuning(s->hptuning                   ? s->hptuning
@@ -84,7 +87,8 @@ static bool claim_directory(Study *s)
 {
     nn_reconcile();
     if (!nn_claim_job("tune", s->model.text, &s->directory, &s->name) ||
-        (s->lock = nn_lock_job(s->directory.text)) < 0)
+        (s->lock = nn_lock_job(s->directory.text)) < 0 ||
+        !nn_mirror_job(s->directory.text, s->export_root.text))
         return false;
     nn_limit_verbosity(NN_LOG_ERROR);
     bool loaded = !nn_is_study(s->directory.text) || nn_load_study(s);
@@ -130,7 +134,8 @@ static void report(const Study *s)
     if (!best)
         return;
     Buffer config = {0};
-    nn_append_shell_word(&config, nn_path("%s/" NN_BEST_CONFIG, s->directory.text).text);
+    nn_append_shell_word(
+        &config, nn_path("%s/" NN_BEST_CONFIG, nn_public_path(s->directory.text).text).text);
     nn_info("Best: %s %.6g, in trial %d (%s)\nTo train with its options: --config %s",
             s->metric.text, best->result, best->id, nn_trial_text(s, best).text, config.data);
     if (s->exported.text[0])
@@ -160,11 +165,18 @@ static int end(Study *s)
         reason = nn_copy_text(nn_error_message());
     }
     nn_clear_error();
-    if (nn_write_study_summary(s, failure ? "failed" : stop ? "stopped" : "finished", reason))
-        nn_record_own_result(s->directory.text);
+    nn_write_study_summary(s, failure ? "failed" : stop ? "stopped" : "finished", reason);
+    nn_downgrade_error();
+    if (!nn_deliver_job(s->directory.text)) {
+        failure = nn_status();
+        free(reason);
+        reason = nn_copy_text(nn_error_message());
+        nn_clear_error();
+    }
+    nn_record_own_result(s->directory.text);
     nn_downgrade_error();
     Buffer job = {0};
-    nn_append_shell_word(&job, s->directory.text);
+    nn_append_shell_word(&job, nn_public_path(s->directory.text).text);
     report(s);
     if (failure)
         nn_raise(failure, "%s", reason);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/tune/fields.h"
 #include "base/core/values.h"
 #include "base/engine/trial.h"
@@ -124,7 +125,9 @@ bool nn_read_tuning(const char *path, Tuning *tuning)
 {
     *tuning = (Tuning){.path = nn_path("%s", path)};
     YamlTree tree = {0};
-    if (nn_read_text(path, &tuning->text) && nn_parse_yaml_tree(&tuning->text, path, &tree))
+    Path local = nn_fetched(path);
+    if (nn_ok() && nn_read_text(local.text, &tuning->text) &&
+        nn_parse_yaml_tree(&tuning->text, path, &tree))
         read_root(tuning, nn_yaml_root(&tree));
     nn_free_yaml_tree(&tree);
     return nn_ok();

@@ -1,0 +1,27 @@
+/* Keeping the cache of core/buckets.h in step with the buckets. Paths that lie in no bucket are
+ * left alone, so callers need not ask. */
+#pragma once
+
+#include "base/core/buckets.h"
+
+/* fetch.c */
+/* Brings a file or folder up to date, once in a process. That it does not exist is no error. */
+bool nn_fetch(const char *path);
+/* The same for the files that match a glob. */
+bool nn_fetch_matching(const char *pattern);
+/* The same, however often it is called, and from any thread. */
+bool nn_fetch_again(const char *path);
+/* The local path for one that a user gave, which in a bucket must exist. */
+Path nn_fetched(const char *path);
+
+/* upload.c */
+/* From now on, what appears in this folder or file is sent in the background. */
+bool nn_begin_uploads(const char *path);
+/* Fetches what others have added to a path that was given above. A failure is only a warning. */
+void nn_catch_up(const char *path);
+/* Sends what is left, and gives NULL, or a message to free that says where the local copy is. */
+char *nn_end_uploads(void);
+
+/* send.c */
+/* `to` lies in a bucket, and `names` below both folders. */
+bool nn_send_files(const char *from, const char *to, const TextList *names, bool spares_present);

@@ -1,0 +1,133 @@
+/* The thread that uploads. Training never waits for it, and goes on while a bucket is away. */
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/bucket/round.h"
+#include "base/core/chore.h"
+#include "base/core/clock.h"
+#include "base/core/log.h"
+#include "base/core/values.h"
+
+#define PATIENCE_VARIABLE "TRELLIS_UPLOAD_TIMEOUT"
+
+static const double LOOK_SECONDS = 1, LOG_SECONDS = 30, LONGEST_PAUSE = 60, USUAL_PATIENCE = 300;
+
+static struct {
+    Mirrors mirrors; /* changed only while the chore is stopped */
+    Chore chore;
+    double sent_at, pause, patience;
+} uploads;
+
+static double next_pause(void)
+{
+    return uploads.pause = fmin(fmax(2 * uploads.pause, LOOK_SECONDS), LONGEST_PAUSE);
+}
+
+static double look(void *unused)
+{
+    (void)unused;
+    if (nn_seconds() - uploads.sent_at < LOG_SECONDS && !nn_is_round_due(&uploads.mirrors))
+        return LOOK_SECONDS;
+    if (nn_upload_round(&uploads.mirrors)) {
+        uploads.sent_at = nn_seconds();
+        uploads.pause = 0;
+        return LOOK_SECONDS;
+    }
+    if (uploads.pause == 0)
+        nn_warn("an upload failed, and will be tried again: %s", nn_error_message());
+    return next_pause();
+}
+
+static bool read_patience(void)
+{
+    const char *text = getenv(PATIENCE_VARIABLE);
+    uploads.patience = USUAL_PATIENCE;
+    return !text || !*text || nn_parse_number(text, &uploads.patience) ||
+           nn_bad_input(PATIENCE_VARIABLE ": expected seconds, got \"%.80s\"", text);
+}
+
+/* A trial or a stage leaves it to the job that it is part of. */
+static bool is_covered(const char *key)
+{
+    TextList owned = nn_owned_keys();
+    bool found = nn_is_below_any(nn_parent_path(key).text, &owned);
+    for (int64_t i = 0; i < uploads.mirrors.count; i++)
+        found = found || nn_path_below(key, uploads.mirrors.items[i].key);
+    nn_list_free(&owned);
+    return found;
+}
+
+bool nn_begin_uploads(const char *path)
+{
+    const char *key = nn_bucket_key(path);
+    if (!key || is_covered(key))
+        return true;
+    if (!read_patience() || !nn_fetch(path) || !nn_make_parents(path))
+        return false;
+    nn_stop_chore(&uploads.chore);
+    utimensat(AT_FDCWD, nn_join_path(path, NN_LOCK_NAME).text, NULL, 0);
+    NN_PUSH(uploads.mirrors, (Mirror){nn_storage_for(key), nn_copy_text(key), nn_own_key(key)});
+    return nn_start_chore(&uploads.chore, look, NULL, LOOK_SECONDS) && nn_ok();
+}
+
+void nn_catch_up(const char *path)
+{
+    const char *key = nn_bucket_key(path);
+    for (int64_t i = 0; key && nn_ok() && i < uploads.mirrors.count; i++) {
+        Mirror *mirror = &uploads.mirrors.items[i];
+        if (strcmp(mirror->key, key) != 0)
+            continue;
+        nn_stop_chore(&uploads.chore);
+        close(mirror->owning);
+        nn_fetch_again(path);
+        nn_downgrade_error();
+        mirror->owning = nn_own_key(key);
+        nn_start_chore(&uploads.chore, look, NULL, LOOK_SECONDS);
+    }
+}
+
+static void send_the_rest(Buffer *problem)
+{
+    uploads.pause = 0;
+    for (double began = nn_seconds(); !nn_upload_round(&uploads.mirrors);) {
+        if (nn_seconds() + next_pause() - began > uploads.patience) {
+            nn_appendf(problem, "the last upload failed (%s); the local copy is",
+                       nn_error_message());
+            for (int64_t i = 0; i < uploads.mirrors.count; i++)
+                nn_appendf(problem, "%s in %s", i ? " and" : "",
+                           nn_cached_file(uploads.mirrors.items[i].key).text);
+            return;
+        }
+        nn_info("Trying the last upload again in %.0f s: %s", uploads.pause, nn_error_message());
+        nn_clear_error();
+        sleep((unsigned)uploads.pause);
+    }
+}
+
+char *nn_end_uploads(void)
+{
+    if (!uploads.mirrors.count)
+        return NULL;
+    nn_stop_chore(&uploads.chore);
+    Status status = nn_status(); /* a failed job's files are sent too */
+    char *earlier = nn_copy_text(status ? nn_error_message() : "");
+    nn_clear_error();
+    Buffer problem = {0};
+    send_the_rest(&problem);
+    nn_clear_error();
+    for (Mirror *m = uploads.mirrors.items; m < uploads.mirrors.items + uploads.mirrors.count;
+         m++) {
+        if (!problem.size)
+            nn_info("Uploaded " NN_BUCKET_SCHEME "%s", m->key);
+        free(m->key);
+        close(m->owning);
+    }
+    free(uploads.mirrors.items);
+    uploads.mirrors = (Mirrors){0};
+    if (status)
+        nn_raise(status, "%s", earlier);
+    free(earlier);
+    return problem.data;
+}

@@ -1,0 +1,193 @@
+#!/usr/bin/env bash
+# gs:// paths through a mount, which here is a folder. tests/cloud has the same through a client.
+source tests/support/e2e.sh
+
+RETRAIN=(--mode single --dag_path cell.json)
+steps_in() { find "$1" -name 'step-*.safetensors' | wc -l; }
+has_checkpoint() { compgen -G "$1/checkpoints/step-*.safetensors"; }
+
+test_a_job_reads_and_writes_a_bucket_and_others_use_it() {
+    mount_bucket
+    ok trellis copy data cell.json config.yaml gs://b/in
+    ok trellis train --config gs://b/in/config.yaml --data_dir gs://b/in/data/ --mode single --dag_path gs://b/in/cell.json \
+        --job-dir GS://b/job/ --export_path gs://b/served --save_steps 5 --max_save_num 2
+    says "Exported gs://b/served/1"
+    ok trellis train "${RETRAIN[@]}" --job-dir local
+    same_weights local/export/1 gcs/b/served/1
+    check cmp local/metrics.jsonl gcs/b/job/metrics.jsonl
+    holds gcs/b/job/summary.json '.status == "finished" and .export == "gs://b/served/1"'
+    has gcs/b/job/config.yaml 'data_dir: "gs://b/in/data"'
+    check test "$(steps_in gcs/b/job)" -le 3
+    equal "$(grep -rlF "$TRELLIS_CACHE" gcs)" ""
+
+    export TRELLIS_CACHE=$PWD/another
+    equal "$(trellis eval gs://b/job)" "$(trellis eval local)"
+    echo 'w1 w2' >gcs/b/prompt.txt
+    ok trellis predict gs://b/served gs://b/prompt.txt --output gs://b/out/p.csv
+    has gcs/b/out/p.csv gs://b/prompt.txt
+    ok trellis runs show gs://b/job
+    says finished
+    ok trellis train --job-dir "$PWD/gcs/b/job" --num_epochs 3
+    says "Exported gs://b/served/2"
+    ok trellis copy gs://b/served/2 back
+    same_weights back/2 gcs/b/served/2
+}
+
+test_data_is_copied_once_and_follows_the_bucket() {
+    mount_bucket
+    ok trellis convert gs://b/set --model mnist_cnn --dataset demo --shards 2
+    exits 2 trellis convert gs://b/set --model mnist_cnn --dataset demo
+    says "gs://b/set is not an empty folder"
+    seq 0 9 >gcs/b/set/labels.txt
+    export TRELLIS_CACHE=$PWD/another
+    local cached=$TRELLIS_CACHE/buckets/gs/b/set run=(train --model mlp --train_files 'gs://b/set/train-*' --max_steps 1)
+    ok trellis "${run[@]}"
+    says Copying
+    equal "$(cd "$cached" && echo *)" "labels.txt train-00000-of-00002.tfrecord train-00001-of-00002.tfrecord"
+    ok trellis "${run[@]}"
+    check test "${said/Copying/}" = "$said"
+    rm gcs/b/set/train-00001-*
+    sed -i 's/^/kind-/' gcs/b/set/labels.txt
+    ok trellis "${run[@]}"
+    says "Classes: kind-"
+    check test ! -e "$cached/train-00001-of-00002.tfrecord"
+}
+
+test_a_killed_job_resumes_on_an_empty_disk() {
+    mount_bucket
+    local round steps=0 newest
+    for round in 1 2 3; do
+        "$TRELLIS" train "${RETRAIN[@]}" --job-dir gs://b/job --num_epochs 1e6 --save_steps 20 2>>kills.log &
+        eventually bucket_is_past $steps
+        sleep "0.00$round"
+        kill -KILL $!
+        exits 137 wait $!
+        rm -rf "$TRELLIS_CACHE"
+        steps=$newest
+    done
+    ok trellis train --job-dir gs://b/job --max_steps $((steps + 300))
+    says Resuming
+    lacks kills.log warning
+    ok trellis train "${RETRAIN[@]}" --job-dir whole --num_epochs 1e6 --max_steps $((steps + 300))
+    same_weights whole/export/1 gcs/b/job/export/1
+    check cmp whole/metrics.jsonl gcs/b/job/metrics.jsonl
+}
+
+bucket_is_past() {
+    newest=$(find gcs/b/job -name 'step-*.safetensors' | sort | tail -n 1)
+    [[ -n $newest && ! -e $newest.trellis-writing ]] && newest=$((10#${newest//[^0-9]/})) && ((newest > $1))
+}
+
+test_what_is_half_written_does_not_count() {
+    mount_bucket
+    ok trellis train "${RETRAIN[@]}" --job-dir gs://b/job
+    rm -rf "$TRELLIS_CACHE"
+    cd gcs/b/job
+    echo half | tee checkpoints/step-0000009999.safetensors >checkpoints/step-0000009999.safetensors.trellis-writing
+    mv config.yaml config.yaml.trellis-spare
+    echo 'model: [' | tee config.yaml >config.yaml.trellis-writing
+    mkdir export/2
+    touch export/2/{.incomplete,model.safetensors}
+    cd ../../..
+    ok trellis predict gs://b/job/export --text w1
+    ok trellis train --job-dir gs://b/job --num_epochs 3
+    check test "${said/warning/}" = "$said"
+    equal "$(find gcs/b/job -name 'config.yaml.*' -o -name .incomplete)" ""
+    ok trellis eval gcs/b/job/export/2
+}
+
+test_a_failed_last_upload_fails_the_run_and_loses_nothing() {
+    mount_bucket
+    export TRELLIS_UPLOAD_TIMEOUT=0
+    mkdir -p gcs/b/job/summary.json.trellis-writing
+    exits 1 ./train_local_cpu.sh "${RETRAIN[@]}" --job-dir gs://b/job --wait
+    says "the local copy is in $TRELLIS_CACHE/buckets/gs/b/job"
+    has training_log.md "Status: failed: the last upload failed"
+    check test ! -e gcs/b/job/summary.json
+    rmdir gcs/b/job/summary.json.trellis-writing
+    ok ./train_local_cpu.sh --job-dir gs://b/job --wait
+    says "No training is left"
+    holds gcs/b/job/summary.json '.status == "finished"'
+    has training_log.md "Outputs: gs://b/job"
+}
+
+test_a_job_that_went_on_elsewhere_is_not_mixed_with_this_machines() {
+    mount_bucket
+    ok trellis train "${RETRAIN[@]}" --job-dir gs://b/job
+    echo mine >"$TRELLIS_CACHE/buckets/gs/b/job/notes.txt"
+    TRELLIS_CACHE=$PWD/another ok trellis train --job-dir gs://b/job --num_epochs 3
+    ok trellis train --job-dir gs://b/job
+    says "has been written from elsewhere"
+    says "No training is left"
+    has "$TRELLIS_CACHE"/buckets/unsent/*/b/job/notes.txt mine
+}
+
+test_two_jobs_export_to_one_place() {
+    mount_bucket
+    "$TRELLIS" train "${RETRAIN[@]}" --job-dir slow --export_path gs://b/served --num_epochs 1e6 --max_time 1 2>slow.log &
+    eventually grep -q Running slow.log
+    kill -STOP $!
+    TRELLIS_CACHE=$PWD/another ok trellis train "${RETRAIN[@]}" --job-dir fast --export_path gs://b/served --seed 1
+    kill -CONT $!
+    ok wait $!
+    equal "$(echo gcs/b/served/*)" "gcs/b/served/1 gcs/b/served/2"
+}
+
+test_vertex_names_the_folders() {
+    mount_bucket
+    export AIP_MODEL_DIR=gs://b/base/7/model/ AIP_CHECKPOINT_DIR=gs://b/base/7/checkpoints/ AIP_TENSORBOARD_LOG_DIR=gs://b/base/7/logs/
+    CLOUD_ML_TRIAL_ID=7 CLOUD_ML_HP_METRIC_FILE=metric ok trellis train "${RETRAIN[@]}"
+    check has_checkpoint gcs/b/base/7
+    check test -s gcs/b/base/7/model/1/model.safetensors
+    check compgen -G 'gcs/b/base/7/logs/events.out.tfevents.*'
+    ok trellis train "${RETRAIN[@]}" --job-dir own --export_path exports
+    check test -s own/summary.json -a -d exports/1
+    AIP_CHECKPOINT_DIR=saved AIP_MODEL_DIR='' AIP_TENSORBOARD_LOG_DIR='' ok trellis train "${RETRAIN[@]}"
+    check test -d saved/export/1
+}
+
+test_a_server_follows_a_bucket() {
+    mount_bucket
+    TRELLIS_CACHE=$PWD/trainer ok trellis train "${RETRAIN[@]}" --job-dir gs://b/job
+    AIP_STORAGE_URI=gs://b/job/export start_server --poll_time 0.05
+    TRELLIS_CACHE=$PWD/trainer ok trellis train --job-dir gs://b/job --num_epochs 3
+    eventually grep -q "Now serving version 2" server.log
+    ok curl -sSf --noproxy '*' "$address/predict" -d '{"instances": ["w1"]}'
+    rm -r gcs/b/job/export/2
+    eventually grep -q "Now serving version 1" server.log
+    kill "$server"
+    ok wait "$server"
+}
+
+test_a_study_and_a_pipeline_live_in_a_bucket() {
+    mount_bucket
+    echo 'trainingInput: {hyperparameters: {maxTrials: 2, params: [{parameterName: seed, type: INTEGER, minValue: 1, maxValue: 9}]}}' >gcs/b/t.yaml
+    ok trellis tune --hptuning gs://b/t.yaml "${RETRAIN[@]}" --job-dir gs://b/study
+    ok scripts/pipeline.sh --job-dir gs://b/pipe
+    rm -rf "$TRELLIS_CACHE"
+    ok trellis tune --job-dir gs://b/study --max-trial-count 3
+    holds gcs/b/study/summary.json '.status == "finished" and .trials.finished == 3'
+    ok scripts/pipeline.sh --job-dir gs://b/pipe
+    says "retrain: already done"
+    ok trellis predict gs://b/pipe --text w1
+}
+
+test_mistakes_are_named() {
+    mount_bucket
+    exits 2 trellis train --dataset gs://b/none
+    says "dataset: gs://b/none does not exist"
+    exits 2 trellis train --train_files 'gs://b/x/*.txt'
+    says "no file matches gs://b/x/*.txt"
+    exits 2 trellis serve gs://b/none
+    says "gs://b/none does not exist"
+    for path in gs:// gs://b/../../x gs://B/x gs://b//x; do
+        exits 2 trellis train --job-dir "$path"
+        says "expected gs://BUCKET/NAME"
+    done
+    exits 2 env PATH=/nowhere "$TRELLIS" train --job-dir gs://unmounted/x
+    says "scripts/setup.sh buckets"
+    exits 2 trellis copy cell.json .
+    equal "$(ls -A gcs/b)" ""
+}
+
+run_tests

@@ -1,0 +1,160 @@
+#!/usr/bin/env bash
+# ./train_cloud.sh with a stand-in for gcloud. tests/cloud has the real one.
+source tests/support/e2e.sh
+
+JOB=projects/1/locations/us-central1/customJobs/42
+
+make_cloud() {
+    mount_bucket
+    cp "$PROJECT"/{train_cloud.sh,Dockerfile,.dockerignore} .
+    printf '\xef\xbb\xbfBucket: b\r\n' >cloud.yaml
+    mkdir bin
+    cat >bin/gcloud <<END
+#!/usr/bin/env bash
+echo "\$*" >>calls
+case "\$*" in
+"config list"*) echo '{"core": {"project": "my-project"}, "ai": {"region": "us-central1"}}' ;;
+"artifacts docker"*) [[ -e built.tgz ]] ;;
+"builds submit"*) [[ ! -e broken ]] && cp "\$3" built.tgz ;;
+ai*create*) [[ ! -e refusal ]] || { cat refusal >&2 && exit 1; }; cp "\${11}" sent.json && echo '{"name": "$JOB"}' ;;
+ai*describe*) cat state.json ;;
+esac
+END
+    chmod +x bin/gcloud
+    PATH=$PWD/bin:$PATH
+}
+
+request() {
+    ./train_cloud.sh --dry-run "$@" >request.json 2>said || fail "$(<said)"
+    said=$(<said)
+}
+machines() { jq -r '[(.jobSpec // .trialJobSpec).workerPoolSpecs[] | [.replicaCount, .machineSpec[]] | join(" ")] | join(", ")' request.json; }
+is_untouched() { [[ $(<training_log.md) == '# Training log' && -z $(ls -A outputs 2>/dev/null) ]]; }
+
+# As a machine would that has only the image and the bucket.
+run_sent_job() {
+    local arguments
+    mapfile -t arguments < <(jq -r '.workerPoolSpecs[0].containerSpec.args[]' sent.json)
+    mkdir image
+    cp -r scripts train_local_*.sh image
+    TRELLIS_CACHE=$PWD/image/cache ok image/scripts/cluster_task.sh "${arguments[@]}"
+}
+
+test_a_job_is_built_sent_recorded_and_collected() {
+    make_cloud
+    request --mode single --dag_path cell.json
+    check is_untouched
+    equal "$(ls gcs/b)$(grep -v '^config list' calls)" ""
+    touch scripts/secret.pem
+    ok ./train_cloud.sh trial --mode single --dag_path cell.json --hypothesis 'same *here*'
+    says "gcloud ai custom-jobs stream-logs $JOB"
+    says "gcloud ai custom-jobs cancel $JOB"
+    equal "$(sed -E 's/trial-enas_[0-9_]+//' sent.json | jq -S .)" "$(sed -E 's/cloud-enas_[0-9_]+//' request.json | jq -S .jobSpec)"
+    tar -tf built.tgz >context
+    has context scripts/cluster_task.sh
+    lacks context data/
+    lacks context secret
+    has training_log.md "Device: Vertex AI: 1 master on n1-standard-4"
+    has training_log.md "$JOB"
+    ok trellis runs list
+    says submitted
+
+    run_sent_job
+    ok trellis train --mode single --dag_path cell.json --job-dir local
+    same_weights local/export/1 gcs/b/trellis/trial-enas_*/export/1
+    echo '{"state": "JOB_STATE_RUNNING"}' >state.json
+    ok ./train_cloud.sh --collect trial
+    says "has not ended"
+    echo '{"state": "JOB_STATE_SUCCEEDED"}' >state.json
+    ok ./train_cloud.sh --collect trial
+    ok ./train_cloud.sh --collect trial
+    equal "$(grep -c 'Status: finished' training_log.md)" 1
+    has training_log.md "Best: valid_ppl"
+
+    sed -i 's/num_epochs: 2/num_epochs: 3/' config.yaml
+    ok ./train_cloud.sh second
+    check test "${said/Copying/}" = "$said"
+    equal "$(grep -c '^builds submit' calls)" 1
+    echo '{"state": "JOB_STATE_FAILED", "error": {"message": "out of quota"}}' >state.json
+    ok ./train_cloud.sh --collect second
+    has training_log.md "Status: failed: out of quota"
+}
+
+test_named_files_travel_with_their_labels_and_options() {
+    make_cloud
+    ok trellis convert 'my set' --model mnist_cnn --dataset demo --shards 2
+    seq -f kind-%g 0 9 >'my set/labels.txt'
+    ok ./train_cloud.sh --image i --model mlp --train_files 'my set/train-*' --eval_files 'my set'/valid-* --max_steps 1
+    run_sent_job
+    says "Classes: kind-"
+    request --image i --model mlp --dataset gs://unmounted/t.csv --label_key "it's \$(HOME)"
+    says "only the options were checked"
+    holds request.json '.jobSpec.workerPoolSpecs[0].containerSpec.args | index("--dataset=gs://unmounted/t.csv") and index("--label_key=it\u0027s $$(HOME)")'
+}
+
+test_legacy_machines_are_translated() {
+    make_cloud
+    request --scale-tier basic-gpu
+    says "the K80 is retired"
+    equal "$(machines)" "1 n1-standard-8 NVIDIA_TESLA_T4 1"
+    holds request.json '.jobSpec.workerPoolSpecs[0].containerSpec | (.args | index("--device=cuda")) and (.imageUri | test("trellis-cuda:"))'
+    request --scale_tier STANDARD_1 --train_batch_size 5
+    equal "$(machines)" "1 n1-highcpu-8, 4 n1-highcpu-8, 3 n1-standard-4"
+    request --machine-type g2-standard-8 --gpu-count 1 --workers 1 --ps 1 --spot
+    equal "$(machines)" "1 g2-standard-8 NVIDIA_L4 1, 1 g2-standard-8 NVIDIA_L4 1, 1 n1-standard-4"
+    printf '%s\n' 'trainingInput:' '  scaleTier: CUSTOM' '  masterType: complex_model_l_gpu' '  workerType: n1-standard-16' '  workerCount: "1"' \
+        '  workerConfig: {acceleratorConfig: {count: 2, type: nvidia-tesla-v100}}' '  region: europe-west4' '  runtimeVersion: "1.14"' >old.yaml
+    request --machines old.yaml --train_batch_size 8
+    equal "$(machines)" "1 n1-standard-32 NVIDIA_TESLA_T4 4, 1 n1-standard-16 NVIDIA_TESLA_T4 2"
+    says locations/europe-west4
+}
+
+test_a_tuning_file_is_translated_and_its_best_trial_collected() {
+    make_cloud
+    printf '%s\n' 'trainingInput:' '  scaleTier: BASIC' '  hyperparameters:' '    maxTrials: 6' '    maxParallelTrials: 2' '    params:' \
+        '    - {parameterName: learning-rate, type: DOUBLE, minValue: 0.001, maxValue: 0.1, scaleType: UNIT_REVERSE_SCALE}' \
+        '    - {parameterName: optimizer, type: CATEGORICAL, categoricalValues: [sgd, adam]}' >t.yaml
+    request --hptuning t.yaml
+    holds request.json '.maxTrialCount == 6 and .parallelTrialCount == 2 and .studySpec.metrics == [{metricId: "training/hptuning/metric", goal: "MINIMIZE"}]'
+    holds request.json '.studySpec.parameters[0] == {parameterId: "learning-rate", doubleValueSpec: {minValue: 0.001, maxValue: 0.1}, scaleType: "UNIT_REVERSE_LOG_SCALE"}'
+    ok ./train_cloud.sh --hptuning t.yaml
+    jq '{studySpec, state: "JOB_STATE_SUCCEEDED", trials: ([{id: "3"}] + [[1, 9], [2, 7] |
+        {id: "\(.[0])", parameters: [{parameterId: "optimizer", value: "sgd"}], finalMeasurement: {metrics: [{value: .[1]}]}}])}' request.json >state.json
+    ok ./train_cloud.sh --collect last
+    has training_log.md "7, in trial 2: optimizer sgd"
+    sed -i 's/optimizer/optimiser/' t.yaml
+    exits 2 ./train_cloud.sh --hptuning t.yaml
+    says "t.yaml:8: optimiser: unknown option"
+}
+
+refuses() {
+    exits "$1" ./train_cloud.sh "${@:3}"
+    says "$2"
+    check test "${said/Submitted/}" = "$said"
+    check is_untouched
+}
+
+test_what_is_not_submitted_is_a_clear_failure() {
+    make_cloud
+    refuses 2 "did you mean --learning_rate" --learnin_rate 1
+    refuses 2 "would be lost" --job-dir here
+    refuses 2 "add --gpu-count 1" --device cuda
+    refuses 2 TPU --scale-tier BASIC_TPU
+    refuses 2 "at least one worker" --ps 1
+    refuses 2 "cannot be shared among 9" --workers 8
+    refuses 2 'machine type "huge"' --machine-type huge
+    refuses 2 "region: expected" --region 'us central'
+    touch broken
+    refuses 1 "could not be built"
+    echo 'ERROR: (gcloud.ai.custom-jobs.create) RESOURCE_EXHAUSTED: no T4 left' >refusal
+    refuses 1 "not submitted: gcloud: (gcloud.ai.custom-jobs.create) RESOURCE_EXHAUSTED: no T4 left" --image i
+    echo 'buckett: b' >cloud.yaml
+    refuses 2 "cloud.yaml:1: buckett: unknown option; did you mean bucket"
+    : >cloud.yaml
+    refuses 2 "bucket: it is not set"
+    exits 2 env PATH=/nowhere "$TRELLIS" cloud --bucket b
+    says "there is no gcloud"
+    ok env PATH=/nowhere "$TRELLIS" cloud --dry-run --bucket b --project pp --region us-east1 --image i
+}
+
+run_tests
