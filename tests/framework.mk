@@ -17,7 +17,7 @@ test-unit: $(UNIT_TESTS)
 	@tests/run.sh $(BUILD) tests/unit
 
 test-threads: ## the server and the streams under ThreadSanitizer
-	@$(MAKE) $(addprefix $(BUILD)/threads/,trellis tests/test_streams) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
+	@$(MAKE) $(addprefix $(BUILD)/threads/,trellis tests/test_streams tests/toy_trellis) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
 	@setarch -R tests/run.sh $(BUILD)/threads test_streams
 	@setarch -R tests/run.sh $(BUILD)/threads test_serve
 

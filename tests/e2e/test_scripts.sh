@@ -3,6 +3,7 @@
 source tests/support/e2e.sh
 
 serve() {
+    rm -f port
     (cd "$1" && exec "$BUILD/tests/file_server") >port &
     eventually test -s port
     address=http://127.0.0.1:$(<port)

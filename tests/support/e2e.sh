@@ -91,6 +91,7 @@ eventually() {
 # start_server ARGUMENT...: on a free port. Leaves $server and $address, and its log in server.log.
 # shellcheck disable=SC2034
 start_server() {
+    rm -f address server.log # or an earlier server's might be read before they are emptied
     "$TRELLIS" serve "$@" --port 0 >address 2>server.log &
     server=$!
     eventually grep -q -e http -e error: address server.log
