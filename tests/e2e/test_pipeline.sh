@@ -56,6 +56,31 @@ test_a_change_redoes_only_what_it_affects() {
     equal "$(skipped)" "test export"
 }
 
+test_stages_run_one_at_a_time_end_like_one_run() {
+    done=()
+    for stage in search retrain test; do
+        ok scripts/pipeline.sh --until $stage
+        equal "$(skipped)" "${done[*]}"
+        done+=("$stage")
+        holds $job/summary.json ".status == \"stopped\" and .export == null and (.stages | map(.name) | join(\" \")) == \"${done[*]}\""
+        has training_log.md "Status: stopped: after $stage"
+        check test ! -e $job/export
+    done
+    lacks training_log.md "Status: finished"
+    ok scripts/pipeline.sh --until export
+    has training_log.md "Status: finished"
+    equal "$(entries)" 1
+    cp training_log.md before.md
+    ok scripts/pipeline.sh --until search
+    check cmp before.md training_log.md
+    holds $job/summary.json '.status == "finished"'
+    ok scripts/pipeline.sh --job-dir whole
+    same_weights whole/export/1 $job/export/1
+    ok scripts/pipeline.sh --dag_path cell.json --until search --job-dir given
+    says "search: not needed"
+    check test ! -e given/retrain
+}
+
 test_a_broken_stage_resumes_to_the_same_bits() {
     options=(--retrain.num_epochs 150 --retrain.save_steps 50)
     ok scripts/pipeline.sh "${options[@]}" --job-dir whole
@@ -79,7 +104,8 @@ test_a_broken_stage_resumes_to_the_same_bits() {
 }
 
 test_mistakes_are_found_before_any_stage_runs() {
-    for mistake in '--retrain.num_epoch 3' '--retrian.num_epochs 3' '--mode single' '--port 80' '--serve --name a/b' '--serve --port 99999' '--dataset nowhere'; do
+    for mistake in '--retrain.num_epoch 3' '--retrian.num_epochs 3' '--mode single' '--port 80' '--serve --name a/b' '--serve --port 99999' '--dataset nowhere' \
+        '--until train' '--until search --serve'; do
         read -ra flags <<<"$mistake"
         exits 2 scripts/pipeline.sh "${flags[@]}"
     done

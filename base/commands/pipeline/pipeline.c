@@ -14,6 +14,7 @@
 static const Option options[] = {
     NN_BOOL(Pipeline, serve, false,
             "at the end, serve the export; it takes the options of `trellis serve`"),
+    NN_TEXT(Pipeline, until, "export", "the stage to stop after"),
     NN_TEXT(Pipeline, hypothesis, NULL, "what you expect, for " NN_NOTEBOOK),
     {0},
 };
@@ -65,7 +66,7 @@ static void find_stages(Pipeline *p)
         Path own = e.options.export_path ? nn_path("%s", e.options.export_path)
                                          : nn_path("%s/export", p->directory.text);
         p->export_root = nn_path("%s", nn_setting_text(typed, "export_path", own.text));
-        p->stages = e.model->stages ? e.model->stages : only_training;
+        p->stages = p->all_stages = e.model->stages ? e.model->stages : only_training;
         for (const Stage *stage = p->stages; stage[1].name; stage++)
             if (is_set(p, &e, stage + 1, stage->passed_as) ||
                 is_set(p, &e, stage + 1, stage->replaced_by))
@@ -91,6 +92,29 @@ static bool check_flag(const Pipeline *p, const Setting *flag)
     }
     if (!is_known)
         nn_bad_input("%s: the stages that take options are %s", flag->place, names.data);
+    nn_buffer_free(&names);
+    return nn_ok();
+}
+
+static bool stops_after(const Pipeline *p, const char *stage)
+{
+    return strcasecmp(p->until, stage) == 0;
+}
+
+static bool check_until(Pipeline *p)
+{
+    p->until = p->until ? p->until : "export";
+    p->is_partial = !stops_after(p, "export");
+    Buffer names = {0};
+    bool is_known = !p->is_partial || stops_after(p, "test");
+    for (const Stage *stage = p->all_stages; stage->name; stage++) {
+        is_known = is_known || stops_after(p, stage->name);
+        nn_appendf(&names, "%s, ", stage->name);
+    }
+    if (!is_known)
+        nn_bad_input("--until: the stages of %s are %stest, export", p->model.text, names.data);
+    else if (p->is_partial && p->serve)
+        nn_bad_input("--until: --serve needs every stage");
     nn_buffer_free(&names);
     return nn_ok();
 }
@@ -131,14 +155,27 @@ static bool claim_directory(Pipeline *p)
     return nn_make_directories(directory) && (p->lock = nn_lock_job(directory)) >= 0;
 }
 
-static int run_stages(Pipeline *p)
+static int run_until(Pipeline *p)
 {
     int status = 0;
-    for (const Stage *stage = p->stages; !status && stage->name; stage++)
-        status = nn_run_stage(p, stage);
+    for (const Stage *stage = p->all_stages; stage->name; stage++) {
+        if (stage >= p->stages)
+            status = nn_run_stage(p, stage);
+        else if (stops_after(p, stage->name))
+            nn_info("== %s: not needed with these options", stage->name);
+        if (status || stops_after(p, stage->name))
+            return status;
+    }
     int (*const closing[])(Pipeline *) = {nn_test_stage, nn_export_stage};
-    for (int i = 0; !status && i < NN_COUNT(closing); i++)
+    int count = stops_after(p, "test") ? 1 : NN_COUNT(closing);
+    for (int i = 0; !status && i < count; i++)
         status = nn_stop_signal() ? 128 + nn_stop_signal() : closing[i](p);
+    return status;
+}
+
+static int run_stages(Pipeline *p)
+{
+    int status = run_until(p);
     nn_end_record(p, status);
     if (status > 128)
         nn_info("To go on with the pipeline, run the same command again");
@@ -173,14 +210,14 @@ int nn_pipeline_command(Invocation *call)
     Config own;
     Settings serve_flags = {0};
     int status = 0;
-    call->usage = "scripts/pipeline.sh [--serve] [OPTION...]";
+    call->usage = "scripts/pipeline.sh [--serve | --until STAGE] [OPTION...]";
     if (nn_take_flags(call, &own, options, &p) && nn_expect_words(call, 0, 0)) {
         if (getenv("TRELLIS_CALLER") && !nn_same_file(getenv("TRELLIS_CALLER"), "."))
             nn_rebase_paths(&call->flags, call->registry, getenv("TRELLIS_CALLER"));
         serve_flags = take_serve_flags(&call->flags);
         nn_catch_stop_signals();
         find_stages(&p);
-        if (nn_ok() && check_serve_flags(&p, &serve_flags) && check_stages(&p) &&
+        if (nn_ok() && check_until(&p) && check_serve_flags(&p, &serve_flags) && check_stages(&p) &&
             claim_directory(&p))
             status = run_stages(&p);
     }

@@ -11,15 +11,16 @@
 
 typedef struct {
     bool serve;
-    const char *hypothesis;
+    const char *hypothesis, *until;
 
     Invocation *call;
-    const Stage *stages;
+    const Stage *all_stages, *stages; /* the model's, and those that the options leave to run */
     Path directory, export_root, model, device;
     char *config;     /* the last stage's options, for the notebook */
     Settings options; /* the same, parsed */
     Settings setting; /* where the latest stage finds its data, and how it runs */
     int lock;
+    bool is_partial;  /* `until` is not the last stage */
     bool is_recorded; /* it has had work to do */
     double started;
     cJSON *steps;  /* a record of each stage so far */

@@ -95,14 +95,17 @@ static bool is_unchanged(const Pipeline *p)
 
 void nn_end_record(Pipeline *p, int status)
 {
-    if (!p->is_recorded && (status || is_unchanged(p) || !nn_begin_record(p)))
+    bool is_stopped = status || p->is_partial;
+    if (!p->is_recorded && (is_stopped || is_unchanged(p) || !nn_begin_record(p)))
         return;
     Status failure = nn_status();
-    char *reason = nn_copy_text(failure  ? nn_error_message()
-                                : status ? "by a signal; run it again to resume"
-                                         : "all stages done");
+    Path paused = nn_path("after %s, as --until asked", p->until);
+    char *reason = nn_copy_text(failure         ? nn_error_message()
+                                : status        ? "by a signal; run it again to resume"
+                                : p->is_partial ? paused.text
+                                                : "all stages done");
     nn_clear_error();
-    if (write_summary(p, failure ? "failed" : status ? "stopped" : "finished", reason))
+    if (write_summary(p, failure ? "failed" : is_stopped ? "stopped" : "finished", reason))
         nn_record_own_result(p->directory.text);
     nn_downgrade_error();
     if (failure)
