@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # tests/run.sh BUILD [TEXT]: runs the test files whose paths contain TEXT, JOBS at a time, and sums them up.
+# EXCEPT="A|B" leaves out those whose paths contain one of those.
 # Those under tests/data need real data, and those under tests/cluster root, so they must be asked for.
 set -uo pipefail
 shopt -s nullglob
@@ -31,6 +32,7 @@ run_file() {
 files=()
 for file in tests/emulation/test_*.sh tests/*/test_*.sh {models,dataloaders}/*/tests/test*.sh tests/unit/test_*.c; do
     [[ $file == *"${2-}"* && ($file != tests/@(data|cluster)/* || ${2-} == tests/@(data|cluster)*) ]] || continue
+    [[ $file != *@(${EXCEPT:-//})* ]] || continue
     [[ " ${files[*]} " == *" $file "* ]] || files+=("$file")
 done
 touch "$work/counts"

@@ -13,8 +13,8 @@ test: ## install what is missing, build, and run the tests (ONLY=TEXT picks file
 	@$(MAKE) test-programs
 	@tests/run.sh $(BUILD) '$(ONLY)'
 
-test-sanitize: ## the same under AddressSanitizer and UBSan
-	@$(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' NVCC= EMULATION=
+test-sanitize: ## the same under AddressSanitizer and UBSan, but for those of scripts and the GPU
+	@EXCEPT='test_scaffold|test_scripts|emulation' $(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' NVCC= EMULATION=
 
 lint: ## clang-format, clang-tidy, shellcheck, ruff, mypy, and a build with -Werror
 	@scripts/lint.sh all $(LANGUAGE) -Wall -Wextra

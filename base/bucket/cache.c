@@ -9,6 +9,25 @@
 #include <unistd.h>
 
 #include "base/core/random.h"
+#include "base/core/values.h"
+
+#define PATIENCE_VARIABLE "TRELLIS_UPLOAD_TIMEOUT"
+
+static double patience = -1;
+
+/* Once, before there is any other thread. */
+static bool read_patience(void)
+{
+    const char *text = patience < 0 ? getenv(PATIENCE_VARIABLE) : NULL;
+    if (patience < 0 && (!nn_parse_number(text && *text ? text : "300", &patience) || patience < 0))
+        return nn_bad_input(PATIENCE_VARIABLE ": expected seconds, got \"%.80s\"", text);
+    return true;
+}
+
+double nn_upload_patience(void)
+{
+    return patience;
+}
 
 static bool has_part(const char *name, const char *part)
 {
@@ -24,6 +43,8 @@ static bool is_usable(const char *name)
 const Storage *nn_storage_for(const char *key)
 {
     size_t size = strcspn(key, "/");
+    if (!read_patience())
+        return NULL;
     if (!is_usable(key) || strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-") < size)
         nn_bad_input(NN_BUCKET_SCHEME "%s: expected " NN_BUCKET_SCHEME "BUCKET/NAME, with the "
                                       "bucket in lower case, and no empty, . or .. part",

@@ -23,6 +23,8 @@ typedef struct {
 
 /* NULL, with an error, for a bad key or if there is no way to its bucket. */
 const Storage *nn_storage_for(const char *key);
+/* Seconds for which a failing upload is tried again. */
+double nn_upload_patience(void);
 /* Sorted by key. */
 bool nn_list_objects(const Storage *storage, const char *key, Objects *objects);
 const Object *nn_find_object(const Objects *objects, const char *key);

@@ -7,6 +7,8 @@
 #include "base/core/random.h"
 #include "base/formats/json.h"
 
+enum { LEAST_SECONDS = 3, SLOWEST_BYTES_PER_SECOND = 50000 };
+
 static Path client, endpoint;
 static TextList environment;
 
@@ -97,9 +99,9 @@ static bool list(const char *key, Objects *objects)
     return nn_ok();
 }
 
-/* `to` may be NULL. */
-static bool act_on(const char *verb, const char *folder, const TextList *names, const char *from,
-                   const char *to)
+/* `words` are the verb's own, and end with NULL. */
+static bool act_on(const char *verb, const char *folder, const TextList *names,
+                   const char *const *words)
 {
     Buffer lines = {0};
     for (int64_t i = 0; i < names->count; i++)
@@ -107,7 +109,8 @@ static bool act_on(const char *verb, const char *folder, const TextList *names, 
     Path listed = nn_path("%s/names-%ld", nn_bucket_cache(), (long)gettid());
     Program rclone = command(verb);
     nn_add_words(&rclone.words, "--files-from-raw", listed.text, "--no-traverse", "--no-check-dest",
-                 "--copy-links", "--transfers=16", from, to);
+                 "--copy-links", "--transfers=16");
+    nn_add_word_array(&rclone.words, words);
     if (names->count && nn_make_parents(listed.text) && nn_write_text(listed.text, lines.data))
         run(&rclone, folder);
     unlink(listed.text);
@@ -119,17 +122,27 @@ static bool act_on(const char *verb, const char *folder, const TextList *names, 
 /* Local paths are absolute, or one with a colon would be taken for a remote. */
 static bool get(const char *folder, const TextList *names, const char *local)
 {
-    return act_on("copy", folder, names, remote(folder).text, nn_absolute_path(local).text);
+    return act_on("copy", folder, names,
+                  (const char *[]){remote(folder).text, nn_absolute_path(local).text, NULL});
 }
 
 static bool put(const char *folder, const TextList *names, const char *local)
 {
-    return act_on("copy", folder, names, nn_absolute_path(local).text, remote(folder).text);
+    /* Left alone, rclone answers a lasting 503 by trying for ever. */
+    double seconds = NN_MAX(nn_upload_patience(), LEAST_SECONDS);
+    for (int64_t i = 0; i < names->count; i++) {
+        struct stat file = {0};
+        stat(nn_join_path(local, names->items[i]).text, &file);
+        seconds += 1 + (double)file.st_size / SLOWEST_BYTES_PER_SECOND;
+    }
+    return act_on("copy", folder, names,
+                  (const char *[]){nn_path("--max-duration=%.0fs", seconds).text,
+                                   nn_absolute_path(local).text, remote(folder).text, NULL});
 }
 
 static bool remove_all(const char *folder, const TextList *names)
 {
-    return act_on("delete", folder, names, remote(folder).text, NULL);
+    return act_on("delete", folder, names, (const char *[]){remote(folder).text, NULL});
 }
 
 const Storage nn_rclone_storage = {list, get, put, remove_all};

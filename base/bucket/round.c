@@ -181,8 +181,9 @@ static bool send_kind(const Parcel *p, Kind kind)
         storage->put(bucket, &names, p->staging.text);
     if (nn_ok() && kind == PLAIN)
         storage->remove(bucket, &p->markers);
-    if (kind == LOCK) /* at once, or half a round would look like another machine's work */
-        note_as_sent(p, LOCK, LOCK);
+    /* At once, or half a round would look like another machine's work. */
+    if (kind == LOCK || (kind == PLAIN && p->markers.count))
+        note_as_sent(p, kind, kind);
     nn_list_free(&names);
     return nn_ok();
 }

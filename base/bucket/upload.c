@@ -8,16 +8,13 @@
 #include "base/core/chore.h"
 #include "base/core/clock.h"
 #include "base/core/log.h"
-#include "base/core/values.h"
 
-#define PATIENCE_VARIABLE "TRELLIS_UPLOAD_TIMEOUT"
-
-static const double LOOK_SECONDS = 1, LOG_SECONDS = 30, LONGEST_PAUSE = 60, USUAL_PATIENCE = 300;
+static const double LOOK_SECONDS = 1, LOG_SECONDS = 30, LONGEST_PAUSE = 60;
 
 static struct {
     Mirrors mirrors; /* changed only while the chore is stopped */
     Chore chore;
-    double sent_at, pause, patience;
+    double sent_at, pause;
 } uploads;
 
 static double next_pause(void)
@@ -40,14 +37,6 @@ static double look(void *unused)
     return next_pause();
 }
 
-static bool read_patience(void)
-{
-    const char *text = getenv(PATIENCE_VARIABLE);
-    uploads.patience = USUAL_PATIENCE;
-    return !text || !*text || nn_parse_number(text, &uploads.patience) ||
-           nn_bad_input(PATIENCE_VARIABLE ": expected seconds, got \"%.80s\"", text);
-}
-
 /* A trial or a stage leaves it to the job that it is part of. */
 static bool is_covered(const char *key)
 {
@@ -64,7 +53,7 @@ bool nn_begin_uploads(const char *path)
     const char *key = nn_bucket_key(path);
     if (!key || is_covered(key))
         return true;
-    if (!read_patience() || !nn_fetch(path) || !nn_make_parents(path))
+    if (!nn_fetch(path) || !nn_make_parents(path))
         return false;
     nn_stop_chore(&uploads.chore);
     utimensat(AT_FDCWD, nn_join_path(path, NN_LOCK_NAME).text, NULL, 0);
@@ -92,7 +81,7 @@ static void send_the_rest(Buffer *problem)
 {
     uploads.pause = 0;
     for (double began = nn_seconds(); !nn_upload_round(&uploads.mirrors);) {
-        if (nn_seconds() + next_pause() - began > uploads.patience) {
+        if (nn_seconds() + next_pause() - began > nn_upload_patience()) {
             nn_appendf(problem, "the last upload failed (%s); the local copy is",
                        nn_error_message());
             for (int64_t i = 0; i < uploads.mirrors.count; i++)
@@ -111,9 +100,7 @@ char *nn_end_uploads(void)
     if (!uploads.mirrors.count)
         return NULL;
     nn_stop_chore(&uploads.chore);
-    Status status = nn_status(); /* a failed job's files are sent too */
-    char *earlier = nn_copy_text(status ? nn_error_message() : "");
-    nn_clear_error();
+    SetAsideError earlier = nn_set_error_aside(); /* a failed job's files are sent too */
     Buffer problem = {0};
     send_the_rest(&problem);
     nn_clear_error();
@@ -126,8 +113,6 @@ char *nn_end_uploads(void)
     }
     free(uploads.mirrors.items);
     uploads.mirrors = (Mirrors){0};
-    if (status)
-        nn_raise(status, "%s", earlier);
-    free(earlier);
+    nn_restore_error(earlier);
     return problem.data;
 }

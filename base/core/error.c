@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MESSAGE_SIZE = 4096 };
@@ -52,4 +53,21 @@ Status nn_add_error_context(const char *format, ...)
     size_t used = strlen(message);
     snprintf(message + used, sizeof message - used, ": %.*s", MESSAGE_SIZE - 3, cause);
     return pending;
+}
+
+SetAsideError nn_set_error_aside(void)
+{
+    SetAsideError error = {nn_status(), nn_ok() ? NULL : strdup(nn_error_message())};
+    nn_clear_error();
+    return error;
+}
+
+bool nn_restore_error(SetAsideError error)
+{
+    if (error.status) {
+        nn_clear_error();
+        nn_raise(error.status, "%s", error.message ? error.message : "out of memory");
+    }
+    free(error.message);
+    return nn_ok();
 }

@@ -21,6 +21,16 @@ Status nn_status(void);
 const char *nn_error_message(void);
 void nn_clear_error(void);
 
+/* For tidying up after an error, with calls that would otherwise give up at once. */
+typedef struct {
+    Status status;
+    char *message;
+} SetAsideError;
+
+SetAsideError nn_set_error_aside(void);
+/* Makes it the pending one again, if there was one. */
+bool nn_restore_error(SetAsideError error);
+
 NN_PRINTF(2) Status nn_raise(Status status, const char *format, ...);
 NN_PRINTF(1) Status nn_add_error_context(const char *format, ...);
 

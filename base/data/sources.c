@@ -185,6 +185,6 @@ void nn_free_split_files(SplitFiles *files)
 Path nn_file_beside(const char *path, const char *name)
 {
     Path beside = nn_path("%s/%s", nn_parent_path(path).text, name);
-    nn_fetch(beside.text);
+    nn_fetch(nn_absolute_path(beside.text).text);
     return beside;
 }

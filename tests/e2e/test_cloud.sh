@@ -127,6 +127,16 @@ test_a_tuning_file_is_translated_and_its_best_trial_collected() {
     says "t.yaml:8: optimiser: unknown option"
 }
 
+test_a_record_of_format_1_is_collected() {
+    make_cloud
+    mkdir outputs
+    cp -r "$PROJECT/tests/fixtures/format1/submitted" outputs
+    echo '{"state": "JOB_STATE_CANCELLED"}' >state.json
+    ok ./train_cloud.sh --collect outputs/submitted
+    has calls "custom-jobs describe $JOB --project my-project --region us-central1"
+    has training_log.md "Status: stopped"
+}
+
 refuses() {
     exits "$1" ./train_cloud.sh "${@:3}"
     says "$2"

@@ -71,7 +71,7 @@ test_a_bundle_links_and_runs_without_the_packages() {
 
 test_a_folder_of_base_includes_only_those_before_it() {
     cd "$PROJECT" || return
-    order=(core formats kernels device autograd ops layers onnx optim dist data engine commands)
+    order=(core formats bucket kernels device autograd ops layers onnx optim dist data engine commands)
     equal "$(find base -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort)" "$(printf '%s\n' "${order[@]}" | sort)"
     for ((i = 0; i < ${#order[@]}; i++)); do
         for later in "${order[@]:i+1}"; do

@@ -92,6 +92,7 @@ test_the_default_thread_count_follows_affinity() {
 }
 
 test_the_demo_text_is_labelled_and_a_short_retrain_beats_bigrams() {
+    needs_speed
     ok trellis train --config "$PROJECT/config.yaml" --mode single --dag_path cell.json --job-dir j \
         --shared_hid 32 --shared_embed 32 --batch_size 16 --num_epochs 3 --shared_dropouti 0.1
     says synthetic

@@ -52,6 +52,8 @@ close_weights() {
     check awk "BEGIN { exit !($difference <= $3) }"
 }
 
+needs_speed() { [[ $(ldd "$TRELLIS") != *lib[at]san* ]] || skip "it trains for too long under a sanitizer"; }
+
 needs_mpi() {
     [[ $(ldd "$TRELLIS") == *libmpi* ]] || skip "this build has no Open MPI"
     export ASAN_OPTIONS=detect_leaks=0 # Open MPI keeps much until the end

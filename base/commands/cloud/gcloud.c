@@ -136,9 +136,9 @@ Path nn_submit(const Submission *s, const cJSON *request, const char *scratch)
         nn_add_words(&words, nn_path("--max-trial-count=%d", s->tuning.max_trials).text,
                      nn_path("--parallel-trial-count=%d", s->tuning.max_parallel).text);
     NN_PUSH(words, NULL);
-    if (nn_write_json(
-            file.text,
-            cJSON_Duplicate(s->hptuning ? request : nn_json_get(request, "jobSpec"), true))) {
+    Buffer text = {0}; /* on one line, since YAML takes no tabs */
+    nn_append_json(&text, s->hptuning ? request : nn_json_get(request, "jobSpec"), false);
+    if (nn_write_text(file.text, text.data)) {
         cJSON *job = nn_ask_gcloud(s, (const char *const *)words.items);
         resource = nn_path("%.400s", nn_json_text(job, "name", ""));
         if (fnmatch("projects/*/locations/*/*/*", resource.text, FNM_PATHNAME) != 0)
@@ -146,6 +146,7 @@ Path nn_submit(const Submission *s, const cJSON *request, const char *scratch)
         cJSON_Delete(job);
     }
     unlink(file.text);
+    nn_buffer_free(&text);
     nn_list_free(&words);
     return resource;
 }

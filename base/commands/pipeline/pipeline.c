@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
 #include "base/core/clock.h"
@@ -59,13 +60,11 @@ static void find_stages(Pipeline *p)
     if (nn_configure(&e, p->call->registry, &flags, NN_FOR_TRAINING)) {
         const Settings *typed = &p->call->flags;
         p->model = nn_path("%s", e.options.model);
-        p->directory =
-            nn_path("%s", nn_setting_text(typed, "job_dir",
-                                          e.options.job_dir ? e.options.job_dir
-                                                            : default_directory(&e).text));
+        p->directory = nn_local_path(nn_setting_text(
+            typed, "job_dir", e.options.job_dir ? e.options.job_dir : default_directory(&e).text));
         Path own = e.options.export_path ? nn_path("%s", e.options.export_path)
                                          : nn_path("%s/export", p->directory.text);
-        p->export_root = nn_path("%s", nn_setting_text(typed, "export_path", own.text));
+        p->export_root = nn_local_path(nn_setting_text(typed, "export_path", own.text));
         p->stages = p->all_stages = e.model->stages ? e.model->stages : only_training;
         for (const Stage *stage = p->stages; stage[1].name; stage++)
             if (is_set(p, &e, stage + 1, stage->passed_as) ||
@@ -146,13 +145,14 @@ static bool check_stages(Pipeline *p)
 static bool claim_directory(Pipeline *p)
 {
     const char *directory = p->directory.text;
-    if (!nn_check_job_directory(directory))
+    if (!nn_fetch(directory) || !nn_check_job_directory(directory))
         return false;
     if (nn_is_job(directory) && !nn_is_pipeline(directory))
         return nn_bad_input("job_dir: %s holds a %s; choose another folder", directory,
                             nn_is_study(directory) ? "study" : "single run");
     nn_reconcile();
-    return nn_make_directories(directory) && (p->lock = nn_lock_job(directory)) >= 0;
+    return nn_make_directories(directory) && (p->lock = nn_lock_job(directory)) >= 0 &&
+           nn_mirror_job(directory, p->export_root.text);
 }
 
 static int run_until(Pipeline *p)
@@ -225,6 +225,7 @@ int nn_pipeline_command(Invocation *call)
         puts(
             "\nOther options are those of `trellis train`, for every stage. --STAGE.OPTION is for one, as in\n"
             "--retrain.num_epochs 20.");
+    nn_deliver_job(NULL); /* before serving, which may never end */
     if (p.lock >= 0)
         close(p.lock);
     if (nn_ok() && !status && p.serve && !call->wants_help)

@@ -14,13 +14,9 @@ static void set(cJSON *object, const char *key, cJSON *value)
     cJSON_AddItemToObject(object, key, value);
 }
 
-/* Relative to the pipeline's folder where it can be, so that the folder can move. */
 static cJSON *path_json(const Pipeline *p, const char *path)
 {
-    Path folder = nn_absolute_path(nn_path("%s/", p->directory.text).text),
-         whole = nn_absolute_path(path);
-    return cJSON_CreateString(whole.text +
-                              (nn_starts_with(whole.text, folder.text) ? strlen(folder.text) : 0));
+    return cJSON_CreateString(nn_recorded_path(path, p->directory.text).text);
 }
 
 cJSON *nn_add_step(Pipeline *p, const char *name, const char *path, cJSON *given)
@@ -45,7 +41,7 @@ static bool write_summary(const Pipeline *p, const char *status, const char *rea
     set(summary, "updated", cJSON_CreateNumber(nn_wall_time()));
     set(summary, "seconds", cJSON_CreateNumber(nn_wall_time() - p->started));
     set(summary, "export", is_finished ? path_json(p, p->made.text) : NULL);
-    Path root = nn_absolute_path(p->export_root.text);
+    Path root = nn_recorded_path(p->export_root.text, NULL);
     bool is_own = strcmp(p->export_root.text, nn_path("%s/export", p->directory.text).text) == 0;
     set(summary, "export_path", is_own ? NULL : cJSON_CreateString(root.text));
     set(summary, "stages", cJSON_Duplicate(p->steps, true));
@@ -105,10 +101,10 @@ void nn_end_record(Pipeline *p, int status)
                                 : p->is_partial ? paused.text
                                                 : "all stages done");
     nn_clear_error();
-    if (write_summary(p, failure ? "failed" : is_stopped ? "stopped" : "finished", reason))
-        nn_record_own_result(p->directory.text);
+    write_summary(p, failure ? "failed" : is_stopped ? "stopped" : "finished", reason);
     nn_downgrade_error();
     if (failure)
         nn_raise(failure, "%s", reason);
+    nn_close_record(p->directory.text);
     free(reason);
 }

@@ -60,14 +60,17 @@ void nn_free_job(Job *job)
     *job = (Job){0};
 }
 
+static bool has_record(const char *directory)
+{
+    return nn_is_job(directory) || nn_exists(nn_path("%s/" NN_ENTRY_FILE, directory).text);
+}
+
 static void add_jobs(Jobs *jobs, Names *seen, const char *parent, const char *suffix)
 {
     TextList names = nn_list_directory(parent);
     for (int64_t i = 0; i < names.count; i++) {
         Path path = nn_path("%s/%s%s", parent, names.items[i], suffix), real;
-        bool is_job =
-            nn_is_job(path.text) || nn_exists(nn_path("%s/" NN_ENTRY_FILE, path.text).text);
-        if (is_job && realpath(path.text, real.text) &&
+        if (has_record(path.text) && realpath(path.text, real.text) &&
             nn_add_name(seen, real.text, strlen(real.text)) == jobs->count)
             NN_PUSH(*jobs, nn_load_job(*suffix ? nn_short_path(real.text).text : path.text));
     }
@@ -127,7 +130,7 @@ bool nn_find_job(const char *word, Job *job)
     Path folder = nn_fetched(word);
     if (!nn_ok())
         return false;
-    if (nn_is_job(folder.text)) {
+    if (has_record(folder.text)) {
         for (size_t size = strlen(folder.text); size > 1 && folder.text[size - 1] == '/'; size--)
             folder.text[size - 1] = '\0';
         *job = nn_load_job(folder.text);

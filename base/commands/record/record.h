@@ -56,6 +56,8 @@ bool nn_record_launch(NewEntry launch, int *hypothesis_line);
 bool nn_record_note(const Job *job, const char *label, const char *text);
 /* Adds how a run ended to its entry, if it has one. */
 bool nn_record_own_result(const char *directory);
+/* The same, once its last upload has ended. Any error stays. */
+bool nn_close_record(const char *directory);
 /* Catches up on all jobs: results that an editor overwrote, runs that were killed, and the pid
  * files of those. Problems are only warnings. */
 void nn_reconcile(void);

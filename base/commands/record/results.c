@@ -220,6 +220,15 @@ bool nn_record_own_result(const char *directory)
     return recorded;
 }
 
+bool nn_close_record(const char *directory)
+{
+    nn_deliver_job(directory);
+    SetAsideError error = nn_set_error_aside();
+    nn_record_own_result(directory);
+    nn_downgrade_error();
+    return nn_restore_error(error);
+}
+
 void nn_reconcile(void)
 {
     Jobs jobs = nn_list_jobs();

@@ -167,22 +167,15 @@ static int end(Study *s)
     nn_clear_error();
     nn_write_study_summary(s, failure ? "failed" : stop ? "stopped" : "finished", reason);
     nn_downgrade_error();
-    if (!nn_deliver_job(s->directory.text)) {
-        failure = nn_status();
-        free(reason);
-        reason = nn_copy_text(nn_error_message());
-        nn_clear_error();
-    }
-    nn_record_own_result(s->directory.text);
-    nn_downgrade_error();
-    Buffer job = {0};
-    nn_append_shell_word(&job, nn_public_path(s->directory.text).text);
     report(s);
     if (failure)
         nn_raise(failure, "%s", reason);
-    else if (stop)
+    nn_close_record(s->directory.text);
+    Buffer job = {0};
+    nn_append_shell_word(&job, nn_public_path(s->directory.text).text);
+    if (nn_ok() && stop)
         nn_info("Stopped %s. To resume, run again with --job-dir %s", reason, job.data);
-    else
+    else if (nn_ok())
         nn_info("Finished in %s (%s)", nn_duration_text(nn_wall_time() - s->started).text, reason);
     nn_buffer_free(&job);
     free(reason);
