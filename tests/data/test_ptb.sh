@@ -45,6 +45,7 @@ test_a_search_learns_in_each_distributed_strategy() {
 
 test_a_retrain_learns_as_fast_as_the_pytorch_reference() {
     use_ptb
+    [[ -n ${LONG-} ]] || skip "it takes three minutes; set LONG=1"
     echo '{"-1": [[0, "identity"]], "-2": [[0, "identity"]], "0": [[1, "identity"], [2, "sigmoid"]],
            "1": [[3, "ReLU"]], "2": [[4, "avg"]], "3": [[4, "avg"]], "4": [[5, "h[t]"]]}' >cell.json
     ok trellis train --config /dev/null --model enas --dataset ptb --mode single --dag_path cell.json \

@@ -3,6 +3,7 @@
 #include <stb/stb_image_write.h>
 #include <zlib.h>
 
+#include "base/commands/cloud/cloud.h"
 #include "base/commands/serve/server.h"
 #include "base/commands/tune/tuning.h"
 #include "base/formats/safetensors.h"
@@ -434,10 +435,36 @@ static bool seed_tuning(Buffer *out, int variant)
             NULL});
 }
 
+static bool feed_machines(const uint8_t *bytes, size_t size)
+{
+    put("sample.yaml", bytes, size);
+    Submission s = {
+        .machines = "sample.yaml", .region = "set", .gpu_count = -1, .workers = -1, .ps = -1};
+    if (nn_choose_machines(&s))
+        for (const MachinePool *pool = s.pools; pool < s.pools + NN_POOL_COUNT; pool++)
+            require(!pool->count || (strchr(pool->machine, '-') &&
+                                     (!pool->gpus || strcmp(pool->gpu, "NVIDIA_TESLA_K80") != 0)),
+                    "each machine is one of today's");
+    return conclude("");
+}
+
+static bool seed_machines(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "trainingInput:\n scaleTier: CUSTOM\n masterType: standard_gpu\n workerType: n1-highmem-8\n workerCount: 2\n"
+            " workerConfig: {acceleratorConfig: {type: NVIDIA_TESLA_P4, count: 8}}\n parameterServerCount: 1\n",
+            "{\"workerPoolSpecs\":[{\"machineSpec\":{\"machineType\":\"g2-standard-4\",\"acceleratorCount\":1},"
+            "\"replicaCount\":\"1\"},{}]}",
+            NULL});
+}
+
 /* clang-format off */
 #define TARGET(name) {#name, feed_##name, seed_##name}
 const Target targets[] = {
     TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(request), TARGET(body),
-    TARGET(text), TARGET(config), TARGET(safetensors), TARGET(cell), TARGET(tuning), {0},
+    TARGET(text), TARGET(config), TARGET(safetensors), TARGET(cell), TARGET(tuning),
+    TARGET(machines), {0},
 };
 /* clang-format on */

@@ -30,14 +30,9 @@ static void add_pool(cJSON *json, const Submission *s, const MachinePool *pool)
     cJSON_AddStringToObject(container, "imageUri", s->image);
     cJSON_AddItemToArray(cJSON_AddArrayToObject(container, "command"),
                          cJSON_CreateString(ENTRY_POINT));
-    cJSON *arguments = cJSON_AddArrayToObject(container, "args");
-    for (int64_t i = 0; i < s->arguments.count; i++) {
-        Buffer word = {0}; /* Vertex AI would expand $(NAME), but not $$(NAME) */
-        for (const char *c = s->arguments.items[i]; *c; c++)
-            nn_appendf(&word, "%s%c", c[0] == '$' && c[1] == '(' ? "$" : "", *c);
-        cJSON_AddItemToArray(arguments, cJSON_CreateString(nn_buffer_text(&word)));
-        nn_buffer_free(&word);
-    }
+    cJSON_AddItemToObject(
+        container, "args",
+        cJSON_CreateStringArray((const char *const *)s->arguments.items, (int)s->arguments.count));
 }
 
 static void add_job(cJSON *json, const Submission *s)
