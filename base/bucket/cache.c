@@ -91,9 +91,12 @@ void nn_free_objects(Objects *objects)
 
 bool nn_is_mirrored(const char *name)
 {
-    if (strcmp(nn_base_name(name), NN_LOCK_NAME) == 0)
-        return !strchr(name, '/') || nn_is_mirrored(nn_parent_path(name).text);
-    return !*name || (is_usable(name) && !has_part(name, "/.") && !nn_ends_with(name, ".partial"));
+    bool is_lock = strcmp(nn_base_name(name), NN_LOCK_NAME) == 0;
+    Path rest = !is_lock            ? nn_path("%s", name)
+                : strchr(name, '/') ? nn_parent_path(name)
+                                    : (Path){""};
+    return !rest.text[0] ||
+           (is_usable(rest.text) && !has_part(rest.text, "/.") && !nn_ends_with(name, ".partial"));
 }
 
 bool nn_is_version_manifest(const char *key)

@@ -30,6 +30,7 @@ static Path whole_copy(const char *path)
 }
 
 /* Unlike nn_list_tree, this must not take a folder that it cannot read for an empty one. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static bool list(const char *key, Objects *objects)
 {
     Path path = mounted(key, "");

@@ -6,9 +6,11 @@ bool nn_send_files(const char *from, const char *to, const TextList *names, bool
 {
     const char *folder = nn_bucket_key(to);
     const Storage *storage = nn_storage_for(folder);
+    if (!storage)
+        return false;
     Objects present = {0};
     TextList missing = {0};
-    if (storage && spares_present)
+    if (spares_present)
         nn_list_objects(storage, folder, &present);
     for (int64_t i = 0; i < names->count; i++)
         if (!nn_find_object(&present, nn_join_path(folder, names->items[i]).text))

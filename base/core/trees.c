@@ -21,6 +21,7 @@ const char *nn_path_below(const char *path, const char *folder)
 }
 
 /* A link that leads round in a circle ends where the kernel refuses to follow it. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void add_tree(TextList *found, const char *root, const char *name, bool follows_links)
 {
     Path path = nn_join_path(root, name);

@@ -89,6 +89,7 @@ test_named_files_travel_with_their_labels_and_options() {
     says "Classes: kind-"
     request --image i --model mlp --dataset gs://unmounted/t.csv --label_key "it's \$(HOME)"
     says "only the options were checked"
+    # shellcheck disable=SC2016
     holds request.json '.jobSpec.workerPoolSpecs[0].containerSpec.args | index("--dataset=gs://unmounted/t.csv") and index("--label_key=it\u0027s $(HOME)")'
 }
 

@@ -72,3 +72,12 @@ void put_text(const char *path, const char *text)
 {
     put_buffer(path, &(Buffer){nn_copy_text(text), .size = strlen(text)});
 }
+
+bool has_warned(const char *text)
+{
+    TextList warnings = nn_warnings();
+    assert_in_range(warnings.count, 0, 1);
+    bool found = warnings.count && strstr(warnings.items[0], text);
+    nn_list_free(&warnings);
+    return found;
+}

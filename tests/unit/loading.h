@@ -24,3 +24,5 @@ void put_buffer(const char *path, Buffer *bytes);
         assert_error(NN_BAD_INPUT, __VA_ARGS__);                                                   \
         close_data();                                                                              \
     } while (0)
+/* Whether there is just one warning so far, and it has that text. */
+bool has_warned(const char *text);

@@ -55,8 +55,7 @@ TEST(an_unclear_decimal_mark_gets_a_warning_and_an_option)
     put_text("t.csv", "a;label\n1.234;x\n2.250;y\n");
     assert_ok(open_data("--dataset t.csv"));
     assert_near(raw_at(0, 0), 1.234, 1e-5);
-    assert_non_null(strstr(nn_warnings()->items[0],
-                           "reading 1.234 as 1.234; if that is wrong, set decimal_mark"));
+    assert_true(has_warned("reading 1.234 as 1.234; if that is wrong, set decimal_mark"));
     assert_ok(open_data("--dataset t.csv --decimal_mark comma"));
     assert_near(raw_at(0, 0), 1234, 1e-3);
     close_data();

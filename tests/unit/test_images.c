@@ -100,10 +100,10 @@ TEST(pixels_far_outside_the_saved_range_get_their_own)
     DataSpec spec = {NN_SHAPE(1, 1, 1), .pixel_values = {-0.5F, 0.5F}, .saved = true};
     Gallery gallery = {spec.input, .has_values = true, .values = {-0.1F, 0.4F}};
     assert_ok(nn_settle_images(&gallery, NULL, &spec));
-    assert_true(spec.pixel_values.low == -0.5F && !nn_warnings()->count);
+    assert_true(spec.pixel_values.low == -0.5F && !has_warned(""));
     gallery.values = (Range){0, 1};
     assert_ok(nn_settle_images(&gallery, NULL, &spec));
-    assert_true(spec.pixel_values.low == 0 && nn_warnings()->count == 1);
+    assert_true(spec.pixel_values.low == 0 && has_warned(""));
 }
 
 TEST(keys_are_listed_unless_there_is_one_candidate)
