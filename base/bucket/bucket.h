@@ -4,6 +4,9 @@
 
 #include "base/core/buckets.h"
 
+/* Whether a name below a folder is mirrored: hidden and half-written files are not. */
+bool nn_is_mirrored(const char *name);
+
 /* fetch.c */
 /* Brings a file or folder up to date, once in a process. That it does not exist is no error. */
 bool nn_fetch(const char *path);
@@ -17,6 +20,8 @@ Path nn_fetched(const char *path);
 /* upload.c */
 /* From now on, what appears in this folder or file is sent in the background. */
 bool nn_begin_uploads(const char *path);
+/* Tells the processes that this one starts to leave that path to it. */
+void nn_upload_for_children(const char *path);
 /* Fetches what others have added to a path that was given above. A failure is only a warning. */
 void nn_catch_up(const char *path);
 /* Sends what is left, and gives NULL, or a message to free that says where the local copy is. */

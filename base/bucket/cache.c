@@ -29,34 +29,19 @@ double nn_upload_patience(void)
     return patience;
 }
 
-static bool has_part(const char *name, const char *part)
-{
-    return strstr(nn_path("/%s/", name).text, part);
-}
-
-static bool is_usable(const char *name)
-{
-    return !has_part(name, "//") && !has_part(name, "/./") && !has_part(name, "/../") &&
-           !strpbrk(name, "\r\n");
-}
-
 const Storage *nn_storage_for(const char *key)
 {
     size_t size = strcspn(key, "/");
-    if (!read_patience())
+    if (!read_patience() || !nn_check_path(nn_cached_file(key).text))
         return NULL;
-    if (!is_usable(key) || strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-") < size)
-        nn_bad_input(NN_BUCKET_SCHEME "%s: expected " NN_BUCKET_SCHEME "BUCKET/NAME, with the "
-                                      "bucket in lower case, and no empty, . or .. part",
-                     key);
-    else if (nn_is_mounted(key))
+    if (nn_is_mounted(key))
         return &nn_mount_storage;
-    else if (nn_prepare_rclone())
+    if (nn_prepare_rclone())
         return &nn_rclone_storage;
-    else
-        nn_bad_input(NN_BUCKET_SCHEME "%s: there is no %s/%.*s, and no rclone to reach the bucket "
-                                      "with; run: scripts/setup.sh buckets",
-                     key, nn_bucket_mount(), (int)size, key);
+    nn_bad_input(
+        NN_BUCKET_SCHEME
+        "%s: there is no %s/%.*s, and no rclone to reach the bucket with; run: scripts/setup.sh buckets",
+        key, nn_bucket_mount(), (int)size, key);
     return NULL;
 }
 
@@ -95,8 +80,8 @@ bool nn_is_mirrored(const char *name)
     Path rest = !is_lock            ? nn_path("%s", name)
                 : strchr(name, '/') ? nn_parent_path(name)
                                     : (Path){""};
-    return !rest.text[0] ||
-           (is_usable(rest.text) && !has_part(rest.text, "/.") && !nn_ends_with(name, ".partial"));
+    return !rest.text[0] || (nn_is_plain_name(rest.text) && *name != '.' &&
+                             !strstr(rest.text, "/.") && !nn_ends_with(name, ".partial"));
 }
 
 bool nn_is_version_manifest(const char *key)

@@ -30,8 +30,6 @@ bool nn_list_objects(const Storage *storage, const char *key, Objects *objects);
 const Object *nn_find_object(const Objects *objects, const char *key);
 void nn_free_objects(Objects *objects);
 
-/* Whether a name below a folder is mirrored: hidden and half-written files are not. */
-bool nn_is_mirrored(const char *name);
 /* The manifest of a numbered export. */
 bool nn_is_version_manifest(const char *key);
 

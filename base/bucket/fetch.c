@@ -27,7 +27,8 @@ static bool is_wanted(const Fetch *f, const char *key)
 {
     const char *name = nn_path_below(key, f->key);
     return name && nn_is_mirrored(name) && !nn_is_below_any(key, &f->owned) &&
-           (!f->pattern || fnmatch(f->pattern, key, FNM_PATHNAME | FNM_LEADING_DIR) == 0) &&
+           (!f->pattern || nn_path_below(key, f->pattern) ||
+            fnmatch(f->pattern, key, FNM_PATHNAME | FNM_LEADING_DIR) == 0) &&
            !nn_find_object(&f->objects,
                            nn_path("%s/" NN_INCOMPLETE, nn_parent_path(key).text).text);
 }
@@ -48,24 +49,35 @@ static bool holds_unsent(const char *folder)
     return found;
 }
 
-/* A job or an export that another machine has written must not be mixed with what this one did. */
+/* A job or an export that has been written from elsewhere, or removed, must not be mixed with what
+ * this machine did. `key` is of any file that has changed so. */
+static void set_aside_fork(const Fetch *f, const char *key)
+{
+    bool marks_folder = strcmp(nn_base_name(key), NN_LOCK_NAME) == 0 || nn_is_version_manifest(key);
+    Path folder = nn_parent_path(key);
+    if (!marks_folder || !is_wanted(f, key) || !holds_unsent(folder.text))
+        return;
+    Path aside = nn_path("%s/unsent/%.6f/%s", nn_bucket_cache(), nn_wall_time(), folder.text);
+    if (!nn_make_parents(aside.text) || rename(nn_cached_file(folder.text).text, aside.text) != 0)
+        nn_fail("cannot create %s: %s", aside.text, strerror(errno));
+    else
+        nn_warn(NN_BUCKET_SCHEME
+                "%s has been changed from elsewhere; what this machine had not sent is now in %s",
+                folder.text, aside.text);
+}
+
 static bool set_aside_forks(const Fetch *f)
 {
-    for (const Object *o = f->objects.items;
-         nn_ok() && o && o < f->objects.items + f->objects.count; o++) {
-        bool marks_folder =
-            strcmp(nn_base_name(o->key), NN_LOCK_NAME) == 0 || nn_is_version_manifest(o->key);
-        Path folder = nn_parent_path(o->key);
-        if (!marks_folder || !is_wanted(f, o->key) || !has_changed(o) || !holds_unsent(folder.text))
-            continue;
-        Path aside = nn_path("%s/unsent/%.6f/%s", nn_bucket_cache(), nn_wall_time(), folder.text);
-        if (!nn_make_parents(aside.text) ||
-            rename(nn_cached_file(folder.text).text, aside.text) != 0)
-            return nn_fail("cannot create %s: %s", aside.text, strerror(errno));
-        nn_warn(NN_BUCKET_SCHEME
-                "%s has been written from elsewhere; what this machine had not sent is now in %s",
-                folder.text, aside.text);
+    for (int64_t i = 0; nn_ok() && i < f->objects.count; i++)
+        if (has_changed(&f->objects.items[i]))
+            set_aside_fork(f, f->objects.items[i].key);
+    TextList known = nn_list_tree(nn_stamps_path(f->key).text, false);
+    for (int64_t i = 0; nn_ok() && i < known.count; i++) {
+        Path key = nn_join_path(f->key, known.items[i]);
+        if (!nn_find_object(&f->objects, key.text))
+            set_aside_fork(f, key.text);
     }
+    nn_list_free(&known);
     return nn_ok();
 }
 
@@ -192,7 +204,8 @@ bool nn_fetch_matching(const char *pattern)
 Path nn_fetched(const char *path)
 {
     Path local = nn_local_path(path);
-    if (nn_bucket_key(local.text) && nn_fetch(local.text) && !nn_exists(local.text))
+    if (nn_check_path(path) && nn_bucket_key(local.text) && nn_fetch(local.text) &&
+        !nn_exists(local.text))
         nn_bad_input("%s does not exist", nn_public_path(local.text).text);
     return local;
 }

@@ -82,6 +82,8 @@ static bool put(const char *folder, const TextList *names, const char *local)
     for (int64_t i = 0; nn_ok() && i < names->count; i++) {
         Path from = nn_join_path(local, names->items[i]), to = mounted(folder, names->items[i]);
         Path spare = nn_path("%s" SPARE, to.text);
+        if (nn_same_file(from.text, to.text)) /* through a link */
+            continue;
         if ((!is_whole(to.text) || write_marked(from.text, spare.text)) &&
             write_marked(from.text, to.text))
             erase(spare.text);

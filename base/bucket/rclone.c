@@ -26,6 +26,8 @@ bool nn_prepare_rclone(void)
                     emulator, nn_ends_with(emulator, "/") ? "" : "/");
     for (char **item = environ; *item; item++)
         nn_list_add(&environment, *item);
+    if (!getenv("RCLONE_LOW_LEVEL_RETRIES")) /* its own 10 take minutes */
+        nn_list_add(&environment, "RCLONE_LOW_LEVEL_RETRIES=5");
     NN_PUSH(environment, NULL);
     return true;
 }

@@ -40,18 +40,33 @@ static Kind kind_of(const char *name)
                                                      : PLAIN;
 }
 
-/* Keys, and also those of files that have gone since they were listed. */
-static TextList unsent_keys(const Mirror *mirror)
+/* The keys of a tree, less what is hidden, and what another job below it sends itself. */
+static TextList own_keys(const Mirror *mirror, const char *tree)
 {
-    TextList names = nn_list_tree(nn_cached_file(mirror->key).text, false), keys = {0};
+    TextList names = nn_list_tree(tree, false), owned = nn_owned_keys(), inner = {0}, keys = {0};
+    for (int64_t i = 0; i < owned.count; i++)
+        if (!nn_path_below(mirror->key, owned.items[i]))
+            nn_list_add(&inner, owned.items[i]);
     for (int64_t i = 0; i < names.count; i++) {
         Path key = nn_join_path(mirror->key, names.items[i]);
-        struct stat file;
-        if (nn_is_mirrored(names.items[i]) &&
-            (nn_is_unsent(key.text) || lstat(nn_cached_file(key.text).text, &file) != 0))
+        if (nn_is_mirrored(names.items[i]) && !nn_is_below_any(key.text, &inner))
             nn_list_add(&keys, key.text);
     }
     nn_list_free(&names);
+    nn_list_free(&owned);
+    nn_list_free(&inner);
+    return keys;
+}
+
+/* Also those of files that have gone since they were listed. */
+static TextList unsent_keys(const Mirror *mirror)
+{
+    TextList all = own_keys(mirror, nn_cached_file(mirror->key).text), keys = {0};
+    struct stat file;
+    for (int64_t i = 0; i < all.count; i++)
+        if (nn_is_unsent(all.items[i]) || lstat(nn_cached_file(all.items[i]).text, &file) != 0)
+            nn_list_add(&keys, all.items[i]);
+    nn_list_free(&all);
     return keys;
 }
 
@@ -81,15 +96,15 @@ static bool has_sibling(const char *path, const char *pattern)
 static void find_superseded(Parcel *p)
 {
     static const char *const series[] = {CHECKPOINT, "events.out.tfevents.*"};
-    TextList names = nn_list_tree(nn_stamps_path(p->mirror->key).text, false);
-    for (int64_t i = 0; i < names.count; i++) {
-        Path key = nn_join_path(p->mirror->key, names.items[i]), path = nn_cached_file(key.text);
+    TextList keys = own_keys(p->mirror, nn_stamps_path(p->mirror->key).text);
+    for (int64_t i = 0; i < keys.count; i++) {
+        Path path = nn_cached_file(keys.items[i]);
         for (int j = 0; j < NN_COUNT(series); j++)
-            if (is_named(key.text, series[j]) && !nn_exists(path.text) &&
+            if (is_named(path.text, series[j]) && !nn_exists(path.text) &&
                 has_sibling(path.text, series[j]))
-                nn_list_add(&p->superseded, nn_path_below(key.text, p->bucket.text));
+                nn_list_add(&p->superseded, nn_path_below(keys.items[i], p->bucket.text));
     }
-    nn_list_free(&names);
+    nn_list_free(&keys);
 }
 
 /* False, without an error, if it has gone. Weights never change in place, so a link will do. A lock

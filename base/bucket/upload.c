@@ -9,6 +9,8 @@
 #include "base/core/clock.h"
 #include "base/core/log.h"
 
+#define PARENT_VARIABLE "TRELLIS_UPLOADED_BY_PARENT"
+
 static const double LOOK_SECONDS = 1, LOG_SECONDS = 30, LONGEST_PAUSE = 60;
 
 static struct {
@@ -40,12 +42,17 @@ static double look(void *unused)
 /* A trial or a stage leaves it to the job that it is part of. */
 static bool is_covered(const char *key)
 {
-    TextList owned = nn_owned_keys();
-    bool found = nn_is_below_any(nn_parent_path(key).text, &owned);
+    const char *of_parent = getenv(PARENT_VARIABLE);
+    bool found = of_parent && nn_path_below(key, of_parent);
     for (int64_t i = 0; i < uploads.mirrors.count; i++)
         found = found || nn_path_below(key, uploads.mirrors.items[i].key);
-    nn_list_free(&owned);
     return found;
+}
+
+void nn_upload_for_children(const char *path)
+{
+    if (nn_bucket_key(path))
+        setenv(PARENT_VARIABLE, nn_bucket_key(path), true);
 }
 
 bool nn_begin_uploads(const char *path)

@@ -189,6 +189,7 @@ int nn_convert_command(Invocation *call)
     Path folder;
     Config own;
     if (nn_take_flags(call, &own, options, &c) && nn_expect_words(call, 1, 1) &&
+        nn_check_path(call->words.items[0]) &&
         nn_begin_uploads((folder = nn_local_path(call->words.items[0])).text) &&
         is_free(folder.text) &&
         nn_configure(&c.experiment, call->registry, &call->flags, NN_FOR_CONVERTING) &&

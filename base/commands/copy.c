@@ -17,8 +17,13 @@ static void copy(const char *given, const char *folder)
     Path from = nn_parent_path(path.text);
     const char *own = nn_base_name(path.text);
     TextList below = nn_list_tree(path.text, true), names = {0};
-    for (int64_t i = 0; i < below.count; i++)
-        nn_list_add(&names, nn_join_path(own, below.items[i]).text);
+    for (int64_t i = 0; i < below.count; i++) {
+        if (!nn_bucket_key(folder) || nn_is_mirrored(below.items[i]))
+            nn_list_add(&names, nn_join_path(own, below.items[i]).text);
+        else
+            nn_warn("left out %s, which is hidden or half written",
+                    nn_join_path(given, below.items[i]).text);
+    }
     if (strcmp(own, ".") == 0 || strcmp(own, "..") == 0)
         nn_bad_input("%s: name the folder itself", given);
     else if (nn_same_file(from.text, folder))
@@ -38,6 +43,7 @@ int nn_copy_command(Invocation *call)
     if (nn_take_flags(call, &own, NULL, NULL) && nn_expect_no_flags(call, &own) &&
         nn_expect_words(call, 2, INT32_MAX)) {
         Path folder = nn_local_path(call->words.items[call->words.count - 1]);
+        nn_check_path(folder.text);
         for (int64_t i = 0; nn_ok() && i < call->words.count - 1; i++)
             copy(call->words.items[i], folder.text);
     }

@@ -72,3 +72,29 @@ Path nn_public_path(const char *path)
     const char *key = nn_bucket_key(path);
     return key ? nn_path(NN_BUCKET_SCHEME "%s", key) : nn_path("%s", path);
 }
+
+bool nn_is_plain_name(const char *name)
+{
+    Path parts = nn_path("/%s/", name);
+    return !strstr(parts.text, "//") && !strstr(parts.text, "/./") && !strstr(parts.text, "/../") &&
+           !strpbrk(name, "\r\n");
+}
+
+bool nn_check_path(const char *path)
+{
+    Path local = nn_local_path(path);
+    const char *key = nn_bucket_key(local.text);
+    size_t scheme = strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
+    if (!key)
+        return (!nn_starts_with(path, "gs:") &&
+                !(scheme && nn_starts_with(path + scheme, "://"))) ||
+               nn_exists(path) ||
+               nn_bad_input("%.200s: expected a local path, or " NN_BUCKET_SCHEME "BUCKET/NAME",
+                            path);
+    return (nn_is_plain_name(key) &&
+            strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789._-") >= strcspn(key, "/")) ||
+           nn_bad_input(NN_BUCKET_SCHEME
+                        "%.200s: expected " NN_BUCKET_SCHEME
+                        "BUCKET/NAME, with the bucket in lower case, and no empty, . or .. part",
+                        key);
+}

@@ -17,3 +17,8 @@ Path nn_local_path(const char *path);
 Path nn_public_path(const char *path);
 /* "BUCKET/NAME" for a path in the cache, or else NULL. */
 const char *nn_bucket_key(const char *path);
+
+/* Whether it has no line break, and no empty, "." or ".." part. */
+bool nn_is_plain_name(const char *name);
+/* Refuses a malformed gs:// path, and any other URL. */
+bool nn_check_path(const char *path);

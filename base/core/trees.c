@@ -64,6 +64,8 @@ bool nn_make_parents(const char *path)
 
 bool nn_copy_file(const char *from, const char *to)
 {
+    if (nn_same_file(from, to))
+        return nn_bad_input("%s and %s are the same file", from, to);
     FILE *source = fopen(from, "rbe");
     if (!source)
         return nn_fail("cannot read %s: %s", from, strerror(errno));

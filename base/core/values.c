@@ -203,6 +203,9 @@ void nn_set_default(const Option *option, void *field)
 
 bool nn_set_value(const Option *option, void *field, const TextList *values)
 {
+    for (int64_t i = 0; option->path && i < values->count; i++)
+        if (!strchr(values->items[i], ',') && !nn_check_path(values->items[i]))
+            return false;
     if (option->type == NN_OPTION_LIST
             ? set_list(option, field, values)
             : values->count == 1 && set_scalar(option, field, values->items[0]))

@@ -94,6 +94,11 @@ bool nn_check_job_directory(const char *directory)
 {
     if (nn_exists(directory) && !nn_is_directory(directory))
         return nn_bad_input("job_dir: %s is a file, not a folder", directory);
+    if (nn_exists(nn_path("%s/" NN_CLOUD_FILE, directory).text))
+        return nn_bad_input(
+            "job_dir: %s is only the record of a cloud job; give the gs:// folder that its " NN_CLOUD_FILE
+            " names",
+            directory);
     pid_t holder = nn_job_holder(directory);
     if (holder)
         return reject_busy(directory, holder);

@@ -11,6 +11,8 @@
 #define NN_JOB_SUMMARY "summary.json"
 #define NN_JOB_METRICS "metrics.jsonl"
 #define NN_STUDY_FILE "study.json"
+/* In the record of a job that runs elsewhere: where. */
+#define NN_CLOUD_FILE "cloud.json"
 
 /* A glob for the names of jobs. */
 #define NN_JOB_PATTERN                                                                             \

@@ -117,9 +117,13 @@ test_a_job_that_went_on_elsewhere_is_not_mixed_with_this_machines() {
     echo mine >"$TRELLIS_CACHE/buckets/gs/b/job/notes.txt"
     TRELLIS_CACHE=$PWD/another ok trellis train --job-dir gs://b/job --num_epochs 3
     ok trellis train --job-dir gs://b/job
-    says "has been written from elsewhere"
+    says "has been changed from elsewhere"
     says "No training is left"
     has "$TRELLIS_CACHE"/buckets/unsent/*/b/job/notes.txt mine
+    echo more >"$TRELLIS_CACHE/buckets/gs/b/job/checkpoints/step-0000009999.safetensors"
+    rm -r gcs/b/job
+    ok trellis train "${RETRAIN[@]}" --job-dir gs://b/job
+    check test "${said/Resuming/}" = "$said"
 }
 
 test_two_jobs_export_to_one_place() {
@@ -131,6 +135,25 @@ test_two_jobs_export_to_one_place() {
     kill -CONT $!
     ok wait $!
     equal "$(echo gcs/b/served/*)" "gcs/b/served/1 gcs/b/served/2"
+}
+
+test_a_job_inside_anothers_folder_sends_its_own_files() {
+    mount_bucket
+    "$TRELLIS" train "${RETRAIN[@]}" --job-dir gs://b/outer --num_epochs 1e6 2>outer.log &
+    eventually grep -q Running outer.log
+    ok trellis train "${RETRAIN[@]}" --job-dir gs://b/outer/inner
+    holds gcs/b/outer/inner/summary.json '.status == "finished"'
+}
+
+test_a_copy_onto_itself_loses_nothing() {
+    mount_bucket
+    ok trellis copy data/tiny gs://b/data
+    mkdir links
+    ln -s ../gcs/b/data/tiny links/tiny
+    ok trellis copy links/tiny gs://b/data
+    exits 2 trellis copy links/tiny gcs/b/data
+    says "are the same file"
+    check diff -r data/tiny gcs/b/data/tiny
 }
 
 test_vertex_names_the_folders() {
@@ -183,6 +206,12 @@ test_mistakes_are_named() {
     for path in gs:// gs://b/../../x gs://B/x gs://b//x; do
         exits 2 trellis train --job-dir "$path"
         says "expected gs://BUCKET/NAME"
+    done
+    for path in gs:/b/x s3://b/x; do
+        exits 2 trellis train --job-dir "$path"
+        says "expected a local path, or gs://"
+        exits 2 trellis copy cell.json "$path"
+        exits 2 scripts/pipeline.sh --job-dir "$path"
     done
     exits 2 env PATH=/nowhere "$TRELLIS" train --job-dir gs://unmounted/x
     says "scripts/setup.sh buckets"

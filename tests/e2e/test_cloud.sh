@@ -35,6 +35,7 @@ is_untouched() { [[ $(<training_log.md) == '# Training log' && -z $(ls -A output
 run_sent_job() {
     local arguments
     mapfile -t arguments < <(jq -r '.workerPoolSpecs[0].containerSpec.args[]' sent.json)
+    rm -rf image
     mkdir image
     cp -r scripts train_local_*.sh image
     TRELLIS_CACHE=$PWD/image/cache ok image/scripts/cluster_task.sh "${arguments[@]}"
@@ -49,7 +50,7 @@ test_a_job_is_built_sent_recorded_and_collected() {
     ok ./train_cloud.sh trial --mode single --dag_path cell.json --hypothesis 'same *here*'
     says "gcloud ai custom-jobs stream-logs $JOB"
     says "gcloud ai custom-jobs cancel $JOB"
-    equal "$(sed -E 's/trial-enas_[0-9_]+//' sent.json | jq -S .)" "$(sed -E 's/cloud-enas_[0-9_]+//' request.json | jq -S .jobSpec)"
+    equal "$(sed -E 's/trial-enas_[0-9_]+//g' sent.json | jq -S .)" "$(sed -E 's/cloud-enas_[0-9_]+//g' request.json | jq -S .jobSpec)"
     tar -tf built.tgz >context
     has context scripts/cluster_task.sh
     lacks context data/
@@ -93,6 +94,34 @@ test_named_files_travel_with_their_labels_and_options() {
     holds request.json '.jobSpec.workerPoolSpecs[0].containerSpec.args | index("--dataset=gs://unmounted/t.csv") and index("--label_key=it\u0027s $(HOME)")'
 }
 
+test_a_resubmitted_job_keeps_its_options_and_not_its_old_results() {
+    make_cloud
+    ok ./train_cloud.sh first --image i --job-dir gs://b/j --mode single --dag_path cell.json --seed 7
+    run_sent_job
+    ok ./train_cloud.sh again --image i --job-dir gs://b/j --num_epochs 3
+    echo '{"state": "JOB_STATE_FAILED"}' >state.json
+    ok ./train_cloud.sh --collect again
+    lacks training_log.md Best
+    exits 2 trellis train --job-dir outputs/again-*
+    says "only the record of a cloud job"
+    run_sent_job
+    says "with its own options but for num_epochs 2 -> 3"$'\n'
+}
+
+test_awkward_paths_mean_the_same_in_the_job() {
+    make_cloud
+    cp -r data/tiny 'set [v2]'
+    ln -s 'set [v2]' linked
+    ok trellis train --mode single --dag_path cell.json --job-dir start
+    ok ./train_cloud.sh --image i --load_path start/export/1/model.safetensors --dataset data/tiny/. \
+        --train_files 'set [v2]/train.txt' --eval_files linked/valid.txt
+    has sent.json /linked/valid.txt
+    run_sent_job
+    cp -r data/tiny a,b
+    exits 2 ./train_cloud.sh --image i --train_files a,b/train.txt
+    says comma
+}
+
 test_legacy_machines_are_translated() {
     make_cloud
     request --scale-tier basic-gpu
@@ -101,7 +130,7 @@ test_legacy_machines_are_translated() {
     holds request.json '.jobSpec.workerPoolSpecs[0].containerSpec | (.args | index("--device=cuda")) and (.imageUri | test("trellis-cuda:"))'
     request --scale_tier STANDARD_1 --train_batch_size 5
     equal "$(machines)" "1 n1-highcpu-8, 4 n1-highcpu-8, 3 n1-standard-4"
-    request --machine-type g2-standard-8 --gpu-count 1 --workers 1 --ps 1 --spot
+    request --machine-type g2-standard-8 --workers 1 --ps 1 --spot
     equal "$(machines)" "1 g2-standard-8 NVIDIA_L4 1, 1 g2-standard-8 NVIDIA_L4 1, 1 n1-standard-4"
     printf '%s\n' 'trainingInput:' '  scaleTier: CUSTOM' '  masterType: complex_model_l_gpu' '  workerType: n1-standard-16' '  workerCount: "1"' \
         '  workerConfig: {acceleratorConfig: {count: 2, type: nvidia-tesla-v100}}' '  region: europe-west4' '  runtimeVersion: "1.14"' >old.yaml
@@ -154,6 +183,11 @@ test_what_is_not_submitted_is_a_clear_failure() {
     refuses 2 "at least one worker" --ps 1
     refuses 2 "cannot be shared among 9" --workers 8
     refuses 2 'machine type "huge"' --machine-type huge
+    refuses 2 "cannot be shared among 9" --workers 8 --dataset gs://b/text
+    refuses 2 txet --dataloader txet --dataset gs://b/text
+    refuses 2 "lower case" --job-dir gs://My-Bucket/x
+    echo 'studySpec: {parameters: [{parameterId: dag_path, categoricalValueSpec: {values: [cell.json]}}]}' >t.yaml
+    refuses 2 "a trial cannot read cell.json" --hptuning t.yaml
     refuses 2 "region: expected" --region 'us central'
     touch broken
     refuses 1 "could not be built"

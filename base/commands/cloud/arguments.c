@@ -1,10 +1,10 @@
 /* The job gets its options as flags, so that the request alone says what will run. */
 #include <string.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/cloud/cloud.h"
 #include "base/commands/launch/launch.h"
 #include "base/commands/tune/study.h"
-#include "base/core/buckets.h"
 #include "base/engine/job.h"
 #include "base/engine/run.h"
 
@@ -68,11 +68,16 @@ static void add_arguments(Submission *s, const Experiment *e)
     nn_free_settings(&bare);
 }
 
+static int computing_processes(const Submission *s)
+{
+    const MachinePool *master = &s->pools[NN_MASTER_POOL], *workers = &s->pools[NN_WORKER_POOL];
+    return NN_MAX(master->gpus, 1) + workers->count * NN_MAX(workers->gpus, 1);
+}
+
 /* One step on this machine's CPU, so that what would fail at once fails before it is paid for. */
 static bool rehearse(Submission *s, Experiment *e, Run *run)
 {
-    nn_pretend_team((1 + s->pools[NN_WORKER_POOL].count) *
-                    NN_MAX(s->pools[NN_MASTER_POOL].gpus, 1));
+    nn_pretend_team(computing_processes(s));
     if (nn_open_data(e) && nn_build_model(e) && nn_setup_run(run, e, false) &&
         run->plan.epoch_steps)
         nn_run_step(run);
@@ -102,6 +107,32 @@ static void describe_run(Submission *s, const Registry *registry, const Settings
     nn_close_experiment(&e);
 }
 
+static void check_tuned_paths(const Tuning *t, const Config *config)
+{
+    for (const Parameter *p = t->space.items; p && p < t->space.items + t->space.count; p++) {
+        const Binding *binding = nn_find_option(config, p->name);
+        for (int64_t i = 0; binding && binding->option->path && i < p->listed.count; i++)
+            if (!nn_starts_with(p->listed.items[i], NN_BUCKET_SCHEME))
+                nn_bad_input(
+                    "%s:%d: %s: a trial cannot read %s; put it in the bucket with `trellis copy`, and give its gs:// path",
+                    t->path.text, p->line, p->name, p->listed.items[i]);
+    }
+}
+
+/* What needs no data. */
+static void check_options(const Submission *s, const Experiment *e)
+{
+    const RunOptions *o = &e->options;
+    if (o->device == NN_DEVICE_CUDA && !s->pools[NN_MASTER_POOL].gpus)
+        nn_bad_input("device: the job's machines have no GPU; add --gpu-count 1");
+    if (o->train_batch_size < computing_processes(s))
+        nn_bad_input("train_batch_size: a batch of %d cannot be shared among %d processes",
+                     o->train_batch_size, computing_processes(s));
+    if (!nn_same_name(o->dataloader, "auto"))
+        nn_find_loader(e->registry, o->dataloader);
+    check_tuned_paths(&s->tuning, &e->config);
+}
+
 /* Gives what the options can be checked for. */
 static Purpose take_a_look(Submission *s, const Invocation *call)
 {
@@ -114,11 +145,26 @@ static Purpose take_a_look(Submission *s, const Invocation *call)
         s->model = nn_path("%s", e.options.model);
         s->job_dir = nn_public_path(e.options.job_dir ? e.options.job_dir : "");
         purpose = has_data_in_bucket(&e.options) ? NN_FOR_HELP : NN_FOR_TRAINING;
-        if (e.options.device == NN_DEVICE_CUDA && !s->pools[NN_MASTER_POOL].gpus)
-            nn_bad_input("device: the job's machines have no GPU; add --gpu-count 1");
+        check_options(s, &e);
     }
     nn_close_experiment(&e);
     return purpose;
+}
+
+/* As in a local run, a job that is there keeps its own options. */
+static bool recall_options(const Submission *s, Settings *flags)
+{
+    Path job = nn_local_path(nn_setting_text(flags, "job_dir", ""));
+    Path stored = nn_path("%s/" NN_JOB_CONFIG, job.text);
+    if (!nn_bucket_key(job.text) || nn_find_setting(flags, "config") || !nn_check_path(job.text))
+        return nn_ok();
+    if (s->dry_run && !nn_is_mounted(nn_bucket_key(job.text))) {
+        nn_info("A dry run asks no bucket; if that job exists, it will keep its own options");
+    } else if (nn_fetch(stored.text) && nn_exists(stored.text)) {
+        nn_info("Going on with %s, and its own options", nn_public_path(job.text).text);
+        nn_add_flag(flags, "config", stored.text);
+    }
+    return nn_ok();
 }
 
 bool nn_plan_arguments(Submission *s, Invocation *call)
@@ -128,6 +174,8 @@ bool nn_plan_arguments(Submission *s, Invocation *call)
         s->pools[NN_MASTER_POOL].gpus)
         return nn_bad_input(
             "--device: the job's machines have GPUs; --gpu-count 0 leaves them out");
+    if (!recall_options(s, &call->flags))
+        return false;
     Purpose purpose = take_a_look(s, call);
     nn_add_flag(&call->flags, "device", "cpu");
     nn_add_flag(&call->flags, "job_dir", NO_CONFIG "/unused"); /* so that none is fetched */

@@ -66,16 +66,20 @@ static cJSON *describe_best(const cJSON *job, const cJSON *trial)
     return best;
 }
 
-/* The job's own summary and metrics, or those of its best trial, if it got so far. */
-static cJSON *bring_results(const char *from, const char *directory)
+/* The job's own summary and metrics, or those of its best trial, if it got so far. Older ones are
+ * those of the run that it was to resume. */
+static cJSON *bring_results(const char *from, const char *directory, double submitted)
 {
-    Path metrics = nn_local_path(nn_join_path(from, NN_JOB_METRICS).text),
-         folder = nn_local_path(from);
+    Path folder = nn_local_path(from), metrics = nn_join_path(folder.text, NN_JOB_METRICS);
+    bool has_summary =
+        nn_fetch(nn_join_path(folder.text, NN_JOB_SUMMARY).text) && nn_is_job(folder.text);
+    cJSON *summary = has_summary ? nn_read_summary(folder.text) : NULL;
+    if (!(nn_json_number(summary, "updated") >= submitted)) {
+        cJSON_Delete(summary);
+        return cJSON_CreateObject();
+    }
     if (nn_fetch(metrics.text) && nn_exists(metrics.text))
         nn_copy_file(metrics.text, nn_join_path(directory, NN_JOB_METRICS).text);
-    bool has_summary = nn_ok() && nn_fetch(nn_join_path(folder.text, NN_JOB_SUMMARY).text) &&
-                       nn_is_job(folder.text);
-    cJSON *summary = has_summary ? nn_read_summary(folder.text) : cJSON_CreateObject();
     const char *exported = nn_json_text(summary, "export", NULL);
     if (exported && !strstr(exported, "://"))
         set(summary, "export", cJSON_CreateString(nn_join_path(from, exported).text));
@@ -87,7 +91,7 @@ static bool record_end(const cJSON *record, const cJSON *job, const char *direct
 {
     const cJSON *best = best_trial(job);
     Path from = nn_join_path(nn_json_text(record, "job_dir", ""), nn_json_text(best, "id", ""));
-    cJSON *summary = bring_results(from.text, directory);
+    cJSON *summary = bring_results(from.text, directory, nn_json_number(record, "submitted"));
     if (!nn_ok()) {
         cJSON_Delete(summary);
         return false;

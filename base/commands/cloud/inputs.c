@@ -78,23 +78,37 @@ static Digest key_of(const Input *input)
 }
 
 /* Gives the copy's path. It keeps the name of the folder above, which may be a class or a split. */
-static Path plan_input(Submission *s, const char *option, const char *path)
+static Path plan_input(Submission *s, const char *option, const char *given)
 {
-    size_t fixed = nn_exists(path) ? strlen(path) : strcspn(path, "*?[{");
-    Path above = nn_parent_path(nn_path("%.*s", (int)fixed, path).text), root;
-    const char *pattern =
-        strchr(path, '/') ? path + strlen(above.text) + (above.text[1] || *path != '/') : path;
-    if (!realpath(above.text, root.text))
-        root = above;
-    Input input = {nn_copy_text(root.text), .names = files_matching(root.text, pattern)};
-    const char *own = nn_base_name(root.text);
+    Path path = nn_absolute_path(given), real;
+    if (*nn_base_name(path.text) == '.' && realpath(path.text, real.text))
+        path = real;
+    size_t fixed = nn_exists(path.text) ? strlen(path.text) : strcspn(path.text, "*?[{");
+    Path above = nn_parent_path(nn_path("%.*s", (int)fixed, path.text).text);
+    const char *pattern = path.text + strlen(above.text) + (above.text[1] != '\0'),
+               *own = nn_base_name(above.text);
+    Input input = {nn_copy_text(above.text), .names = files_matching(above.text, pattern)};
     Path folder = nn_path("%s/trellis/inputs/%.16s/%s", s->bucket, key_of(&input).text,
                           *own && *own != '.' ? own : "files");
     input.in_bucket = nn_copy_text(nn_local_path(folder.text).text);
     NN_PUSH(s->inputs, input);
     if (!input.names.count)
-        nn_bad_input("%s: no file matches %s", option, path);
+        nn_bad_input("%s: %s has no file to send; hidden ones are left out", option, given);
     return nn_join_path(input.in_bucket, pattern);
+}
+
+static Path plan_path(Submission *s, const Experiment *e, const Binding *binding, const char *path)
+{
+    const char *option = binding->option->name;
+    if (binding->field == &e->options.load_path &&
+        !nn_is_directory(path)) /* with its description */
+        return nn_join_path(plan_input(s, option, nn_parent_path(path).text).text,
+                            nn_base_name(path));
+    Path copy = plan_input(s, option, path);
+    if (binding->option->type == NN_OPTION_LIST && strchr(copy.text, ','))
+        nn_bad_input("%s: the job would take the comma in %s to part two paths; rename it", option,
+                     path);
+    return copy;
 }
 
 bool nn_plan_inputs(Submission *s, Experiment *e)
@@ -108,7 +122,7 @@ bool nn_plan_inputs(Submission *s, Experiment *e)
             const char *path = binding->field == &o->dataset ? e->source.path : paths.items[j];
             if (!path || nn_bucket_key(path))
                 continue;
-            Path copy = plan_input(s, binding->option->name, path);
+            Path copy = plan_path(s, e, binding, path);
             free(paths.items[j]);
             paths.items[j] = nn_copy_text(copy.text);
         }

@@ -216,6 +216,16 @@ static void settle_gpus(MachinePool *pool, const char *role, bool replaces_old)
     pool->gpus = gpus;
 }
 
+/* These series come with their GPUs, and must be asked for with them. */
+static int built_in_gpus(const char *machine)
+{
+    long size = strtol(strrchr(machine, '-') + 1, NULL, 10);
+    return nn_starts_with(machine, "a2-high")         ? (int)NN_MIN(size, 16)
+           : !nn_starts_with(machine, "g2-")          ? 0
+           : size > 0 && size <= 96 && size % 24 == 0 ? (int)size / 12
+                                                      : 1;
+}
+
 static void settle_pool(Submission *s, PoolKind kind)
 {
     MachinePool *pool = &s->pools[kind];
@@ -230,6 +240,8 @@ static void settle_pool(Submission *s, PoolKind kind)
         set_machine(pool, computes && s->machine_type ? s->machine_type : USUAL_MACHINE);
     if (!translate_machine(pool, roles[kind]))
         return;
+    if (computes && !pool->gpus)
+        pool->gpus = built_in_gpus(pool->machine);
     if (computes && s->gpu_type)
         set_gpu(pool, s->gpu_type);
     if (!computes && pool->gpus)

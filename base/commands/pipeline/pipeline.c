@@ -145,7 +145,8 @@ static bool check_stages(Pipeline *p)
 static bool claim_directory(Pipeline *p)
 {
     const char *directory = p->directory.text;
-    if (!nn_fetch(directory) || !nn_check_job_directory(directory))
+    if (!nn_check_path(directory) || !nn_check_path(p->export_root.text) || !nn_fetch(directory) ||
+        !nn_check_job_directory(directory))
         return false;
     if (nn_is_job(directory) && !nn_is_pipeline(directory))
         return nn_bad_input("job_dir: %s holds a %s; choose another folder", directory,

@@ -10,8 +10,6 @@
 #define NN_JOB_LINK "job"
 /* In the job directory: its name, its notebook and its entry. */
 #define NN_ENTRY_FILE "entry.json"
-/* In the record of a job that runs elsewhere: where. */
-#define NN_CLOUD_FILE "cloud.json"
 #define NN_DIFF_FILE "code.diff"
 
 typedef struct {

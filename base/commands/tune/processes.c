@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bucket/bucket.h"
 #include "base/commands/launch/launch.h"
 #include "base/commands/record/record.h"
 #include "base/commands/tune/study.h"
@@ -117,6 +118,7 @@ bool nn_start_trial(Study *s, Trial *trial, int slot)
     if (slots->cards.count)
         setenv("CUDA_VISIBLE_DEVICES", slots->cards.items[slot], true);
     nn_forget_trial();
+    nn_upload_for_children(s->directory.text);
     TextList command = command_of(s, trial);
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = spawn(command.items, log);
