@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing: scripts/setup.sh [GROUP...]
 # On Debian and Ubuntu it uses apt, with sudo if needed. Elsewhere it lists what to install.
+# The group `build` is always included, except with `runtime`, which is for a program built elsewhere.
 set -euo pipefail
 
 # Each line: the group, the Debian package, and a command that succeeds if it is not needed.
@@ -17,10 +18,25 @@ build  zlib1g-dev       pkg-config --exists zlib
 build  libstb-dev       pkg-config --exists stb
 build  libmd-dev        pkg-config --exists libmd
 build  libmicrohttpd-dev pkg-config --exists libmicrohttpd
+runtime libopenblas0-pthread has_library libopenblas.so.0
+runtime libcyaml1       has_library libcyaml.so.1
+runtime libyaml-0-2     has_library libyaml-0.so.2
+runtime libcjson1       has_library libcjson.so.1
+runtime zlib1g          has_library libz.so.1
+runtime libstb0         has_library libstb.so.0
+runtime libmd0          has_library libmd.so.0
+runtime libmicrohttpd12 has_library libmicrohttpd.so.12
+runtime openmpi-bin     has mpirun
+cuda   g++              has c++
 mpi    libopenmpi-dev   pkg-config --exists ompi-c
 mpi    openmpi-bin      has mpirun
 ssh    openssh-client   has ssh
 ssh    openssh-server   test -x /usr/sbin/sshd
+buckets rclone          has rclone
+buckets ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
+tools  curl             has curl
+tools  unzip            has unzip
+tools  jq               has jq
 cluster iproute2        has ip
 cluster slurmctld       test -x /usr/sbin/slurmctld
 cluster slurmd          test -x /usr/sbin/slurmd
@@ -34,6 +50,10 @@ test   curl             has curl
 test   unzip            has unzip
 test   zip              has zip
 test   procps           has pgrep
+image  buildah          has buildah
+image  debootstrap      test -x /usr/sbin/debootstrap
+image  iproute2         has ip
+tls    openssl          has openssl
 lint   clang-tidy       has clang-tidy
 lint   shellcheck       has shellcheck
 fuzz   clang            has clang
@@ -44,11 +64,13 @@ python python3-venv     python_has ensurepip
 "
 
 has() { command -v "$1"; }
+has_library() { /sbin/ldconfig -p | grep -F "$1 "; }
 compiles() { echo "#include <$1>" | ${CC:-cc} -E -; }
 has_fuzzer() { compgen -G "$(clang --print-resource-dir)/lib/*/libclang_rt.fuzzer*"; }
 python_has() { python3 -c "import $1"; }
 
-groups=" build $* "
+groups=" $* "
+[[ $groups == *" runtime "* ]] || groups+="build "
 missing=()
 while read -r group package check; do
     [[ -n $group && $groups == *" $group "* ]] || continue
