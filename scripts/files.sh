@@ -9,6 +9,7 @@ shopt -s nullglob
 # What a new project gets, and update.sh keeps up to date.
 framework=(
     Makefile .gitignore .clang-format .clang-tidy pyproject.toml train_*.sh
+    Dockerfile .dockerignore kubeflow
     base docs scripts template runlogs/.gitkeep
     dataloaders/{cifar10.c,csv,demo,demo_images.c,demo_table.c,idx.c,image_folder.c,random_tokens.c,text,tfrecord}
     tests/{run.sh,tests.mk,ops,support,unit/test_ops.c,requirements/lint.txt}

@@ -10,7 +10,7 @@ scripts/setup.sh lint test
 python=$(scripts/python_env.sh lint)
 
 files() {
-    find ./*.sh .ci*/ base dataloaders models scripts template tests -type f \( "$@" \) | sort
+    find ./*.sh .ci*/ base dataloaders kubeflow models scripts template tests -type f \( "$@" \) | sort
 }
 mapfile -t c_files < <(files -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 mapfile -t shell_files < <(files -name '*.sh' -o -name '*.sbatch' -o -path .ci/run)

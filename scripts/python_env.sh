@@ -13,6 +13,8 @@ if [[ ! -e $environment/ready ]]; then
     scripts/setup.sh python
     echo "Installing $requirements into $environment" >&2
     python3 -m venv --clear "$environment"
+    # Its tests start Python many times, and each would compile the SDK again.
+    [[ $1 != kubeflow ]] || export UV_COMPILE_BYTECODE=1
     # uv unpacks PyTorch several times as fast as pip.
     "$environment/bin/pip" install --quiet --disable-pip-version-check uv >&2
     "$environment/bin/uv" pip install --quiet --no-cache --python "$environment/bin/python" --requirement "$requirements" >&2 ||
