@@ -3,10 +3,11 @@
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 FUZZ_SECONDS ?= 600
 TEST_GROUPS := mpi
+PYTEST := -B -m pytest -q -p no:cacheprovider
 
 include tests/emulation/emulation.mk
 
-.PHONY: bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -24,7 +25,19 @@ test-threads: ## the server and the streams under ThreadSanitizer
 test-interop: setup ## check ops and files against PyTorch, TensorFlow and other readers (needs Python)
 	@scripts/setup.sh browser
 	@$(MAKE) test-programs
-	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh interop)" -B -m pytest -q -p no:cacheprovider tests/interop
+	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh interop)" $(PYTEST) tests/interop --ignore tests/interop/test_kubeflow.py
+
+test-kubeflow: ## compile the Kubeflow pipeline, run its steps here, and check the manifests (needs Python)
+	@scripts/setup.sh tools tls
+	@$(MAKE) $(BUILD)/trellis
+	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh kubeflow)" $(PYTEST) tests/interop/test_kubeflow.py
+
+# In namespaces of its own, which take every mount and process with them.
+test-image: ## run the Dockerfile's steps in clean Debian roots, then the image (needs root; ONLY=TEXT picks tests)
+	@[ "$$(id -u)" = 0 ] || { echo 'error: this needs root' >&2; exit 2; }
+	@scripts/setup.sh test ssh image
+	@unshare --mount-proc --pid --fork --kill-child "$$(scripts/python_env.sh kubeflow)" $(PYTEST) -rfEs \
+		-o pythonpath=tests/interop -k '$(ONLY)' tests/image
 
 test-data: all ## learn from the real data sets that are under DATA (DATA=data)
 	@DATA=$(abspath $(or $(DATA),data)) tests/run.sh $(BUILD) tests/data
