@@ -38,8 +38,10 @@ def default_of(argument):
 
 
 def debian_mirror():
-    run("apt-get", "-qq", "update")
-    return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split("\n")[0]
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    if not run(*query):
+        run("apt-get", "-qq", "update")
+    return run(*query).split("\n")[0]
 
 
 class Builder:
