@@ -114,7 +114,8 @@ lead() {
     done >"$private/hostfile"
     printf '#!/bin/sh\nexec ssh -F %q "$@"\n' "$private/ssh_config" >"$private/agent"
     chmod +x "$private/agent"
-    export OMPI_MCA_plm_rsh_agent=$private/agent OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_orte_leave_session_attached=1
+    # The other tasks get this setting too, and their daemons crash unless they can find one of the two.
+    export OMPI_MCA_plm_rsh_agent=$private/agent:ssh OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_orte_leave_session_attached=1
     [[ -z $on_loopback ]] || export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
     ./train_local_dist.sh "$@" --job-dir "$job" --hostfile "$private/hostfile" --workers $((computing - 1)) --ps $servers --wait --no-edit &
     launcher=$!

@@ -53,6 +53,7 @@ test   procps           has pgrep
 image  buildah          has buildah
 image  debootstrap      test -x /usr/sbin/debootstrap
 image  iproute2         has ip
+namespaces iproute2     has ip
 tls    openssl          has openssl
 lint   clang-tidy       has clang-tidy
 lint   shellcheck       has shellcheck

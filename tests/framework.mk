@@ -7,7 +7,7 @@ PYTEST := -B -m pytest -q -p no:cacheprovider
 
 include tests/emulation/emulation.mk
 
-.PHONY: test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: test-cloud test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -17,15 +17,21 @@ test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if
 test-unit: $(UNIT_TESTS)
 	@tests/run.sh $(BUILD) tests/unit
 
-test-threads: ## the server and the streams under ThreadSanitizer
+test-threads: ## the server, the streams and uploads under ThreadSanitizer
 	@$(MAKE) $(addprefix $(BUILD)/threads/,trellis tests/test_streams tests/toy_trellis) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
 	@setarch -R tests/run.sh $(BUILD)/threads test_streams
 	@setarch -R tests/run.sh $(BUILD)/threads test_serve
+	@setarch -R tests/run.sh $(BUILD)/threads test_buckets
 
 test-interop: setup ## check ops and files against PyTorch, TensorFlow and other readers (needs Python)
 	@scripts/setup.sh browser
 	@$(MAKE) test-programs
 	@BUILD=$(abspath $(BUILD)) "$$(scripts/python_env.sh interop)" $(PYTEST) tests/interop --ignore tests/interop/test_kubeflow.py
+
+test-cloud: ## the real rclone and gcloud against mocks (needs Python)
+	@scripts/setup.sh test mpi ssh buckets namespaces
+	@$(MAKE) $(BUILD)/trellis $(EMULATION)
+	@tests/cloud/run.sh $(BUILD)
 
 test-kubeflow: ## compile the Kubeflow pipeline, run its steps here, and check the manifests (needs Python)
 	@scripts/setup.sh tools tls
