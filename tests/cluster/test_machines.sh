@@ -69,7 +69,7 @@ start_endless() {
     start_task 2 workerpool1 0 --job-dir j "${endless[@]}"
     start_task 3 workerpool2 0 --job-dir j "${endless[@]}"
     eventually test -s runlogs/master.pid -a -s runlogs/ps0.pid
-    eventually compgen -G 'j/checkpoints/step*'
+    eventually has_checkpoint j
 }
 
 test_a_cluster_stops_on_a_signal_fails_with_a_machine_and_resumes() {
@@ -137,7 +137,7 @@ test_a_slurm_job_runs_and_stops_in_good_order() {
     eventually is_idle
     holds outputs/slurm-1/summary.json '.status == "finished" and .distributed.workers == 1 and .distributed.ps == 1'
     ok on 1 sbatch --ntasks 2 scripts/slurm.sbatch "${endless[@]}"
-    eventually compgen -G 'outputs/slurm-2/checkpoints/step*'
+    eventually has_checkpoint outputs/slurm-2
     ok on 1 scancel 2
     eventually is_idle
     holds outputs/slurm-2/summary.json '.status == "stopped" and .checkpoint_step == .step'

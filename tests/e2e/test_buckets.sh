@@ -4,7 +4,6 @@ source tests/support/e2e.sh
 
 RETRAIN=(--mode single --dag_path cell.json)
 steps_in() { find "$1" -name 'step-*.safetensors' | wc -l; }
-has_checkpoint() { compgen -G "$1/checkpoints/step-*.safetensors"; }
 
 test_a_job_reads_and_writes_a_bucket_and_others_use_it() {
     mount_bucket

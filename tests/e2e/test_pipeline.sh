@@ -82,11 +82,11 @@ test_stages_run_one_at_a_time_end_like_one_run() {
 }
 
 test_a_broken_stage_resumes_to_the_same_bits() {
-    options=(--retrain.num_epochs 150 --retrain.save_steps 50)
+    options=(--retrain.num_epochs 300 --retrain.save_steps 200)
     ok scripts/pipeline.sh "${options[@]}" --job-dir whole
     for signal in TERM KILL; do
         scripts/pipeline.sh "${options[@]}" --job-dir $signal 2>log &
-        eventually compgen -G "$signal/retrain/checkpoints/step*"
+        eventually has_checkpoint "$signal/retrain"
         kill -STOP $!
         exits 2 scripts/pipeline.sh --job-dir $signal
         says "in use"

@@ -48,7 +48,7 @@ test_a_killed_study_resumes_the_broken_trial_and_repeats_none() {
     options=(--delay 1e-6 --data_threads 0 --batch_size 2 --num_epochs 99 --save_epoch 0 --log_step 999)
     ok toy train "${options[@]}" --max_steps 2500 --delay 0 --job-dir whole
     "$BUILD/tests/toy_trellis" tune --model toy --hptuning t.yaml --job-dir s "${options[@]}" 2>log &
-    eventually compgen -G 's/4/checkpoints/step*'
+    eventually has_checkpoint s/4
     trial=$(cat runlogs/*/trial4.pid)
     kill -STOP "$trial"
     exits 2 tune
@@ -73,7 +73,7 @@ test_trials_run_side_by_side_and_end_with_their_study() {
     tuning 'maxTrials: 9, maxParallelTrials: 3' "$rate"
     for signal in TERM KILL; do
         "$BUILD/tests/toy_trellis" tune --model toy --hptuning t.yaml --job-dir $signal --threads 1 --num_epochs 1e6 2>log &
-        for id in 1 2 3; do eventually compgen -G "$signal/$id/checkpoints/step*"; done
+        for id in 1 2 3; do eventually has_checkpoint "$signal/$id"; done
         kill -$signal $!
         if [[ $signal == TERM ]]; then exits 143 wait $!; else wait $! 2>/dev/null || eventually none_left; fi
         check none_left
@@ -119,7 +119,7 @@ test_a_crash_a_nan_or_a_refusal_fails_that_trial_alone() {
     tuning 'maxTrials: 3, algorithm: GRID_SEARCH' "$(among num_epochs '1e6, 2e6, 1')"
     tune --job-dir crash 2>log &
     for id in 1 2; do
-        eventually compgen -G "crash/$id/checkpoints/step*"
+        eventually has_checkpoint "crash/$id"
         kill -"$( ((id == 1)) && echo KILL || echo TERM)" "$(cat runlogs/*/trial$id.pid)"
     done
     check wait $!
@@ -245,7 +245,7 @@ test_a_launcher_runs_a_study_in_the_background() {
     equal "$(entries)" 0
     (cd elsewhere && ok ../train_local_cpu.sh night --hptuning t.yaml --max-trial-count 2 --export_path "$PWD/best" --hypothesis "longer wins")
     job=$(echo outputs/night-enas_*)
-    eventually compgen -G "$job/2/checkpoints/step*"
+    eventually has_checkpoint "$job/2"
     has runlogs/cpu.log RANK
     kill "$(<runlogs/cpu.pid)"
     eventually none_left

@@ -90,6 +90,9 @@ eventually() {
     done
 }
 
+# A whole one: a save that is under way has a longer name.
+has_checkpoint() { compgen -G "$1/checkpoints/step-*.safetensors"; }
+
 # start_server ARGUMENT...: on a free port. Leaves $server and $address, and its log in server.log.
 # shellcheck disable=SC2034
 start_server() {
