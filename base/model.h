@@ -6,6 +6,8 @@
 #include "base/core/files.h"
 #include "base/core/log.h"
 #include "base/core/option.h"
+#include "base/core/random.h"
+#include "base/core/settings.h"
 #include "base/data/batch.h"
 #include "base/data/spec.h"
 #include "base/engine/report.h"
@@ -19,6 +21,7 @@ typedef struct {
     const char *name;
     const char *flags; /* separated by spaces */
     int64_t first_step;
+    double flops; /* optional: in the matrix products of a step */
 } Workload;
 
 /* One run of `scripts/pipeline.sh`. The last stage's export is the result. */
@@ -30,6 +33,25 @@ typedef struct {
     const char *ignores;     /* options that it does not depend on, as "@(a|b_*)" */
     const char *replaced_by; /* a text option that, like `passed_as`, makes it needless */
 } Stage;
+
+/* For `trellis verdict`: something that the last stage's network should beat. It is trained with
+ * the last stage's options, as far as its model has them. */
+typedef struct {
+    const char *name, *title; /* in flags and folders; in sentences */
+    /* Adds its own options, given the model's state as the first and the last stage have it. */
+    void (*choose)(const void *search, const void *result, Rng *rng, Settings *flags);
+    bool is_drawn;        /* at random, so several times */
+    const char *model;    /* NULL for the same */
+    const char *sized_by; /* an option to set so that it has as many parameters */
+} Rival;
+
+typedef struct {
+    const char *title;                      /* of the last stage's network */
+    const char *design;                     /* the text option that holds what was found */
+    const char *valid_metric, *test_metric; /* lower is better */
+    const char *flags;                      /* for the last stage */
+    const Rival *rivals;                    /* ends with {0} */
+} Contest;
 
 typedef struct {
     Component info;
@@ -45,4 +67,5 @@ typedef struct {
     void (*save)(const void *self, const char *directory);
     const Workload *workloads; /* ends with {0} */
     const Stage *stages;       /* likewise; NULL for one plain run */
+    const Contest *contest;
 } BaseModel;

@@ -152,6 +152,12 @@ void nn_drop_packed(Slot *owner, bool transposed)
     owner->packed[transposed] = (Span){0};
 }
 
+void nn_drop_kept_product(void)
+{
+    nn_pool_give(&current->pool, current->kept.result.start, current->kept.result.size);
+    current->kept = (KeptProduct){0};
+}
+
 void nn_release_slot(Slot *slot)
 {
     if (slot->serial && slot->owner == slot) {

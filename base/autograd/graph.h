@@ -62,6 +62,12 @@ typedef struct {
     Slot *x, *y;
 } DelayedProduct;
 
+/* The one product of weights that is kept between passes. */
+typedef struct {
+    const Slot *of[3];
+    Span result;
+} KeptProduct;
+
 typedef struct {
     uint64_t site;
     uint64_t uses;
@@ -91,6 +97,7 @@ typedef struct {
     const char *op_origin;
     Trace *trace; /* or NULL */
     NN_ARRAY(DelayedProduct) delayed;
+    KeptProduct kept;
 
     Follower follower; /* of the next backward pass */
 
@@ -125,6 +132,7 @@ size_t nn_slot_bytes(const Slot *slot);
 void nn_release_slot(Slot *slot);
 void nn_expire(const Slot *owner, Lease *lease);
 void nn_drop_packed(Slot *owner, bool transposed);
+void nn_drop_kept_product(void);
 
 /* Runs the delayed products of one owner, or of all if it is NULL. */
 void nn_finish_products(const Slot *owner);

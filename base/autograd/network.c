@@ -161,8 +161,13 @@ void nn_drop_weight_grad(Tensor weight)
 
 void nn_unpack_weight(Tensor weight)
 {
-    nn_drop_packed(nn_slot(weight)->owner, false);
-    nn_drop_packed(nn_slot(weight)->owner, true);
+    Slot *owner = nn_slot(weight)->owner;
+    nn_drop_packed(owner, false);
+    nn_drop_packed(owner, true);
+    const KeptProduct *kept = &nn_graph()->kept;
+    for (int i = 0; i < NN_COUNT(kept->of); i++)
+        if (kept->of[i] == owner)
+            nn_drop_kept_product();
 }
 
 void nn_weight_changed(Tensor weight)

@@ -41,5 +41,5 @@ int64_t nn_parameter_count(const Network *network);
 /* The gradient that has been added up, or NULL if nothing has touched the weight. */
 float *nn_weight_grad(Tensor weight);
 void nn_drop_weight_grad(Tensor weight);
-/* Gives back the memory of its packed forms. */
+/* Gives back the memory of its packed forms, and of any product that is kept. */
 void nn_unpack_weight(Tensor weight);

@@ -25,7 +25,17 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void measure(Run *run, const char *name, double seconds)
+static void add_share_of_peak(cJSON *result, Device *device, double flops)
+{
+    cJSON_AddNumberToObject(result, "gflops", round(flops / 1e8) / 10);
+    if (!device->peak_flops || nn_team()->is_connected)
+        return;
+    double peak = device->peak_flops(device);
+    cJSON_AddNumberToObject(result, "peak_gflops", round(peak / 1e8) / 10);
+    cJSON_AddNumberToObject(result, "share_of_peak", round(1e3 * flops / peak) / 1e3);
+}
+
+static void measure(Run *run, const Workload *workload, double seconds)
 {
     NN_ARRAY(double) times = {0};
     int64_t earlier_bytes = nn_gradient_bytes();
@@ -45,8 +55,10 @@ static void measure(Run *run, const char *name, double seconds)
         struct rusage usage;
         getrusage(RUSAGE_SELF, &usage);
         cJSON *result = cJSON_CreateObject();
-        cJSON_AddStringToObject(result, "workload", name);
+        cJSON_AddStringToObject(result, "workload", workload->name);
         cJSON_AddNumberToObject(result, "ms_per_step", round(1e6 * median) / 1e3);
+        if (workload->flops > 0)
+            add_share_of_peak(result, run->experiment->device, workload->flops / median);
         cJSON_AddNumberToObject(result, "steps", (double)times.count);
         cJSON_AddNumberToObject(result, "skipped_updates", (double)run->state.skipped_updates);
         cJSON_AddNumberToObject(result, "peak_mb", round((double)usage.ru_maxrss * 1024 / 1e6));
@@ -72,6 +84,10 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
     nn_add_flag_text(&flags, workload->flags);
     for (int64_t i = 0; i < call->flags.count; i++)
         nn_copy_setting(&flags, &call->flags.items[i]);
+    Workload sized = *workload;
+    for (int64_t i = 0; i < call->flags.count; i++) /* another size has another count */
+        if (nn_find_choice("threads|device|tf32|verbosity|seed", call->flags.items[i].name) < 0)
+            sized.flops = 0;
 
     Experiment experiment;
     Run run = {0};
@@ -79,7 +95,7 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
         nn_open_data(&experiment) && nn_build_model(&experiment) &&
         nn_setup_run(&run, &experiment, false) && nn_team_up(&run)) {
         run.state.step = workload->first_step;
-        measure(&run, workload->name, seconds);
+        measure(&run, &sized, seconds);
         nn_disband(&run);
     }
     nn_close_run(&run);

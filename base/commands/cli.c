@@ -21,6 +21,8 @@ static const struct {
     {"serve", nn_serve_command, "EXPORT_DIR [--host H] [--port P]", "predictions over HTTP"},
     {"pipeline", nn_pipeline_command, "[--serve] [OPTION...]",
      "every stage of training, then a test, an export and perhaps a server"},
+    {"verdict", nn_verdict_command, "[--seeds N] [OPTION...]",
+     "whether the search beats random choice and a standard network"},
     {"tune", nn_tune_command, "--hptuning FILE [--dry-run] [OPTION...]",
      "search for the best options, as a Cloud ML or Vertex AI tuning file says"},
     {"convert", nn_convert_command, "DIR [OPTION...]", "write the data as TFRecord files"},

@@ -82,6 +82,9 @@ struct Device {
     void (*launch)(Device *self, const Kernel *kernel, const void *args, Grid grid);
     void (*synchronize)(Device *self);
     void (*close)(Device *self);
+
+    /* Optional: measures the most operations it can do in a second, for benchmarks. */
+    double (*peak_flops)(Device *self);
 };
 
 /* 0 threads: as many as this process has cores. NULL, with an error, on failure. */

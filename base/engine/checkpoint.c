@@ -51,9 +51,12 @@ static Store model_store(const Run *run)
     return store;
 }
 
-static Store whole_store(const Run *run, const Safetensors *file)
+static Store whole_store(Run *run, const Safetensors *file)
 {
     Store store = model_store(run);
+    if (file)
+        nn_expect_averages(&run->averages, file);
+    nn_store_add_averages(&store, &run->averages);
     for (int64_t i = 0; i < run->optimizers.count; i++)
         add_optimizer(&store, run->optimizers.items[i], file);
     for (int64_t i = 0; i < run->streams.count; i++)
@@ -226,7 +229,9 @@ bool nn_share_state(Run *run)
     run->saved_step = run->state.step;
     if (!nn_is_master())
         run->state.pending.count = 0;
-    /* These say which moments there are. */
+    /* These say which averages and moments there are. */
+    nn_transfer(NN_BROADCAST, &run->averages.has_begun, sizeof(bool), 0);
+    run->averages.is_in_place = run->averages.has_begun;
     for (int64_t i = 0; run->state.step && i < run->optimizers.count; i++) {
         Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
         for (int64_t j = 0; j < optimizer->weights.count; j++)

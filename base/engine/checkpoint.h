@@ -3,6 +3,7 @@
  *   NAME                                   a weight, as in an export
  *   optimizer/OPT/{updates,skipped}        counts
  *   optimizer/OPT/{updates,moment0,moment1}/NAME   for each weight that it has touched
+ *   average/{samples,trained}/NAME         once NAME is an average: its count, and the weight
  *   stream/STREAM/{position,STATE}         the place in the data, and each carried state
  *   trainer/NAME                           kept values
  *   metadata "state"                       JSON: the step, the best so far, pending metrics */

@@ -275,7 +275,8 @@ static bool choose_weights(Run *run, Metrics *metrics)
     nn_flush_journal(&run->journal);
     if (state->evaluated_step != state->step && !evaluate(run, NN_VALID_SPLIT))
         return false;
-    if (metric_is_broken(run))
+    run->has_diverged = metric_is_broken(run);
+    if (run->has_diverged)
         return nn_fail(
             "%s is NaN or infinite after step %ld; try a lower learning_rate, or grad_clip",
             run->plan.metric, (long)state->step);

@@ -56,6 +56,10 @@ static const Option options[] = {
     NN_INT(O, lr_decay_after, 1, "epochs at the full rate before the exponential schedule decays"),
     NN_FLOAT(O, lr_min, 0, "the rate's floor, and the end of the cosine"),
     NN_INT(O, warmup_steps, 0, "updates over which the rate rises from zero"),
+    NN_FLOAT(O, average_decay, 0,
+             "evaluate and export a moving average of the weights; 0 for none, 1 for their mean",
+             .max = 1),
+    NN_INT(O, average_after, 0, "epochs before that average begins"),
 
     NN_INT(O, log_step, 50, "steps between log lines", .min = 1),
     NN_INT(O, save_epoch, 1, "epochs between checkpoints, besides each new best; 0 for none"),

@@ -42,6 +42,9 @@ typedef struct {
     int threads, max_staleness;
     DeviceKind device;
     bool tf32;
+
+    double average_decay;
+    int average_after;
 } RunOptions;
 
 extern const Component nn_run_component;

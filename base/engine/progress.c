@@ -170,6 +170,8 @@ bool nn_write_summary(Run *run, Outcome outcome)
     cJSON_AddStringToObject(summary, "status", outcome.status);
     if (outcome.reason)
         cJSON_AddStringToObject(summary, "reason", outcome.reason);
+    if (run->has_diverged)
+        cJSON_AddTrueToObject(summary, "diverged");
     nn_add_metrics_to(cJSON_AddObjectToObject(summary, "metrics"), outcome.metrics);
     nn_add_metrics_to(cJSON_AddObjectToObject(summary, "last_metrics"), &run->state.last);
     add_best(summary, run);

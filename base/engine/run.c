@@ -184,12 +184,15 @@ bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring)
     experiment->trainer->setup(experiment->trainer_state, run);
     if (!run->plan.metric)
         nn_fail("the trainer's setup must call nn_plan");
+    if (run->plan.epoch_steps && !only_scoring)
+        nn_open_averages(&run->averages, &experiment->network, experiment->options.average_decay);
     return nn_ok();
 }
 
 void nn_close_run(Run *run)
 {
     nn_free_reducer(run->reducer, false);
+    nn_close_averages(&run->averages);
     for (int64_t i = 0; i < run->streams.count; i++) {
         nn_close_stream(&run->streams.items[i]->stream);
         free(run->streams.items[i]->name);
@@ -241,7 +244,12 @@ bool nn_run_step(Run *run)
 {
     Pass pass = begin_activity(run, NN_STEPPING, STEP_RANDOM);
     run->stepping_seconds -= nn_seconds();
+    nn_use_trained_weights(&run->averages);
+    nn_watch_weights(&run->averages);
     run->experiment->trainer->step(run->experiment->trainer_state, run);
+    if (run->averages.has_begun ||
+        nn_epochs_done(run, run->state.step) >= nn_options(run)->average_after)
+        nn_sample_weights(&run->averages);
     run->stepping_seconds += nn_seconds();
     if (!end_activity(run, pass))
         return nn_fail_in("step %ld", (long)run->state.step + 1);

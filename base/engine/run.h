@@ -5,6 +5,7 @@
 #include "base/dist/reducer.h"
 #include "base/dist/servers.h"
 #include "base/dist/team.h"
+#include "base/engine/average.h"
 #include "base/engine/experiment.h"
 #include "base/engine/journal.h"
 #include "base/engine/trial.h"
@@ -61,9 +62,11 @@ struct Run {
     NN_ARRAY(NamedStream *) streams;
     NN_ARRAY(NamedOptimizer *) optimizers;
     NN_ARRAY(KeptValues) kept;
+    Averages averages;
     Stream scoring_stream; /* nn_evaluate's; kept, so that scoring many cells allocates once */
 
     RunState state;
+    bool has_diverged; /* that is why it failed */
     Activity activity;
     Metrics evaluation; /* what `evaluate` has logged */
     TextList logged;    /* names of what, other than numbers, was taken at this step */

@@ -44,7 +44,8 @@ bool nn_update(Run *run, Optimizer *optimizer)
         return false;
     run->state.skipped_updates++;
     nn_debug("step %ld: the gradient is not finite; skipping the update", (long)step + 1);
-    if (++named->skipped_in_a_row >= nn_options(run)->max_skipped_updates)
+    run->has_diverged = ++named->skipped_in_a_row >= nn_options(run)->max_skipped_updates;
+    if (run->has_diverged)
         nn_fail("the loss or its gradient was NaN or infinite in %ld updates in a row; try a lower "
                 "learning_rate, or grad_clip",
                 (long)named->skipped_in_a_row);

@@ -109,6 +109,7 @@ bool nn_team_up(Run *run)
     if (!team->is_connected)
         return true;
     if (team->servers) {
+        nn_use_trained_weights(&run->averages);
         for (int64_t i = 0; i < run->optimizers.count; i++)
             NN_PUSH(run->client.optimizers, &run->optimizers.items[i]->optimizer);
         if (nn_is_master())
@@ -136,21 +137,22 @@ void nn_disband(Run *run)
 
 void nn_settle_weights(Run *run)
 {
-    if (!nn_team()->is_connected)
-        return;
     if (nn_team()->servers) {
         nn_agree(run);
         nn_pull_weights(&run->client);
     }
-    /* Such as batch norm's running statistics, which each has taken from its own examples. */
+    nn_use_averages(&run->averages);
+    if (!nn_team()->is_connected)
+        return;
+    /* Each has its own buffers, such as batch norm's running statistics. With servers, each has
+     * also averaged other values. */
     const Network *network = &run->experiment->network;
     for (int64_t i = 0; i < network->weights.count; i++) {
-        Tensor buffer = network->weights.items[i].tensor;
-        if (nn_needs_grad(buffer))
+        Tensor own = network->weights.items[i].tensor;
+        if (nn_needs_grad(own) && !(nn_team()->servers && run->averages.has_begun))
             continue;
-        nn_transfer_memory(NN_BROADCAST, nn_data(buffer), (size_t)nn_count(buffer) * sizeof(float),
-                           0);
-        nn_weight_changed(buffer);
+        nn_transfer_memory(NN_BROADCAST, nn_data(own), (size_t)nn_count(own) * sizeof(float), 0);
+        nn_weight_changed(own);
     }
     nn_agree(run);
 }
@@ -187,9 +189,9 @@ static void gather_lanes(Stream *stream)
 
 void nn_gather_state(Run *run)
 {
+    nn_settle_weights(run);
     if (!nn_team()->is_connected)
         return;
-    nn_settle_weights(run);
     if (nn_is_master())
         nn_recall_moments(&run->client);
     for (int64_t i = 0; i < run->streams.count; i++)

@@ -19,7 +19,7 @@ bool nn_check_same_experiment(Experiment *experiment);
 bool nn_team_up(Run *run);
 void nn_disband(Run *run);
 
-/* Gives every process the same weights and buffers. */
+/* Puts any averages in place, and gives every process the same weights and buffers. */
 void nn_settle_weights(Run *run);
 /* Logs their hash, to compare between processes. */
 void nn_debug_weights(const Run *run);

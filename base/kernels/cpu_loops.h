@@ -10,7 +10,7 @@
 #endif
 
 /* Partial sums in a row; the same on every processor, so the order of additions is too. */
-enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
+enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256, NN_PAIR_LANES = 32 };
 
 #define NN_AT(row, col, part) ((At){row, col, (row) * tile.grid.cols + (col), part})
 
@@ -73,21 +73,32 @@ enum { NN_ROW_SUM_LANES = 32, NN_COLUMN_SUM_WIDTH = 256 };
     }                                                                                              \
     NN_DEFINE_KERNEL(name, NN_COLUMN_SUM, Args)
 
+/* Where `width` is a constant, the sums stay in registers. */
+#define NN_SUM_PAIRS(terms, finish, begin, width)                                                  \
+    do {                                                                                           \
+        float firsts[NN_PAIR_LANES] = {0}, seconds[NN_PAIR_LANES] = {0};                           \
+        for (int64_t row = 0; row < tile.grid.rows; row++) {                                       \
+            __asm__ volatile(""); /* or gcc makes vectors of the rows, by gathering */             \
+            NN_INDEPENDENT                                                                         \
+            for (int64_t i = 0; i < (width); i++) {                                                \
+                Pair pair = terms(&args, NN_AT(row, (begin) + i, tile.part));                      \
+                firsts[i] += pair.first;                                                           \
+                seconds[i] += pair.second;                                                         \
+            }                                                                                      \
+        }                                                                                          \
+        for (int64_t i = 0; i < (width); i++)                                                      \
+            finish(&args, NN_AT(0, (begin) + i, tile.part), (Pair){firsts[i], seconds[i]});        \
+    } while (0)
+
 #define NN_COLUMN_PAIR_KERNEL(name, Args, terms, finish)                                           \
     static inline void name##_on_cpu(const void *given, Tile tile)                                 \
     {                                                                                              \
         const Args args = *(const Args *)given;                                                    \
-        float firsts[NN_COLUMN_SUM_WIDTH] = {0}, seconds[NN_COLUMN_SUM_WIDTH] = {0};               \
-        for (int64_t row = 0; row < tile.grid.rows; row++) {                                       \
-            NN_INDEPENDENT                                                                         \
-            for (int64_t col = tile.col_begin; col < tile.col_end; col++) {                        \
-                Pair pair = terms(&args, NN_AT(row, col, tile.part));                              \
-                firsts[col - tile.col_begin] += pair.first;                                        \
-                seconds[col - tile.col_begin] += pair.second;                                      \
-            }                                                                                      \
-        }                                                                                          \
-        for (int64_t i = 0; i < tile.col_end - tile.col_begin; i++)                                \
-            finish(&args, NN_AT(0, tile.col_begin + i, tile.part), (Pair){firsts[i], seconds[i]}); \
+        int64_t col = tile.col_begin;                                                              \
+        for (; col + NN_PAIR_LANES <= tile.col_end; col += NN_PAIR_LANES)                          \
+            NN_SUM_PAIRS(terms, finish, col, NN_PAIR_LANES);                                       \
+        if (col < tile.col_end)                                                                    \
+            NN_SUM_PAIRS(terms, finish, col, tile.col_end - col);                                  \
     }                                                                                              \
     NN_DEFINE_KERNEL(name, NN_COLUMN_SUM, Args)
 

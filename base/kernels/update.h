@@ -57,3 +57,22 @@ NN_INLINE void adam_at(const UpdateArgs *a, At at)
     a->weight[at.index] = a->weight[at.index] * a->shrink - a->rate * step;
 }
 NN_PREPARED_MAP_KERNEL(nn_adam_kernel, UpdateArgs, UpdateArgs, read_norm, adam_at);
+
+typedef struct {
+    float *weight, *other;
+    float share; /* of the weight, in the new average */
+} AverageArgs;
+
+NN_INLINE void average_in_at(const AverageArgs *a, At at)
+{
+    a->other[at.index] += a->share * (a->weight[at.index] - a->other[at.index]);
+}
+NN_MAP_KERNEL(nn_average_in_kernel, AverageArgs, average_in_at);
+
+NN_INLINE void swap_at(const AverageArgs *a, At at)
+{
+    float weight = a->weight[at.index];
+    a->weight[at.index] = a->other[at.index];
+    a->other[at.index] = weight;
+}
+NN_MAP_KERNEL(nn_swap_kernel, AverageArgs, swap_at);

@@ -107,3 +107,21 @@ Output nn_regress(Tensor x, Linear head, Tensor target)
         return (Output){.prediction = values};
     return (Output){.loss = nn_squared_error(values, target)};
 }
+
+Tensor nn_add_mean_square(Tensor penalty, Tensor x, float amount)
+{
+    if (amount == 0)
+        return penalty;
+    Tensor term = nn_scale(nn_mean(nn_square(x)), amount);
+    return nn_is_none(penalty) ? term : nn_add(penalty, term);
+}
+
+Tensor nn_output_penalties(Tensor raw, Tensor dropped, OutputPenalties amounts)
+{
+    Tensor penalty = nn_add_mean_square(NN_NONE, dropped, amounts.size);
+    int changes = nn_dim(raw, 0) - 1;
+    if (amounts.change == 0 || changes < 1)
+        return penalty;
+    return nn_add_mean_square(penalty, nn_sub(nn_rows(raw, 1, changes), nn_rows(raw, 0, changes)),
+                              amounts.change);
+}

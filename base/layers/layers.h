@@ -84,3 +84,15 @@ typedef struct {
 Output nn_classify(Tensor x, Linear head, Tensor target);
 /* The last layer of a regression: the squared error, or the predicted values. */
 Output nn_regress(Tensor x, Linear head, Tensor target);
+
+/* penalty + amount * the mean of x squared. The penalty may be NN_NONE, and stays so if the amount
+ * is 0. */
+Tensor nn_add_mean_square(Tensor penalty, Tensor x, float amount);
+
+typedef struct {
+    float size;   /* of the output after dropout */
+    float change; /* of the output before dropout, from step to step */
+} OutputPenalties;
+
+/* On a recurrent network's output [steps, batch, width], as in Merity et al. (2017). */
+Tensor nn_output_penalties(Tensor raw, Tensor dropped, OutputPenalties amounts);

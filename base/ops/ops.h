@@ -87,6 +87,9 @@ Tensor nn_global_max_pool(Tensor x);
 
 /* Rows of a [count, width] table: ids [...] to [..., width]. A negative id gives zeros. */
 Tensor nn_lookup(Tensor table, Tensor ids);
+/* nn_lookup(nn_linear(table, layer), ids), for weights that stay frozen over many batches: where no
+ * gradient is recorded, the product is kept until one of them changes. */
+Tensor nn_lookup_linear(Tensor table, Linear layer, Tensor ids);
 
 /* These act in training only. `site` names the place, so that each has its own masks. */
 Tensor nn_dropout(Tensor x, float rate, const char *site);

@@ -56,9 +56,9 @@ Path cell_text(const Cell *cell)
 bool cell_from_text(const char *text, Cell *cell)
 {
     *cell = (Cell){0};
-    for (text += strspn(text, " "); *text && cell->nodes < ENAS_MAX_NODES;
-         text += strspn(text, " ")) {
-        int node = cell->nodes++, size = (int)strcspn(text, " (");
+    for (text += strspn(text, " ,"); *text && cell->nodes < ENAS_MAX_NODES;
+         text += strspn(text, " ,")) {
+        int node = cell->nodes++, size = (int)strcspn(text, " ,(");
         cell->activation[node] = cell_find_activation(nn_path("%.*s", NN_MIN(size, 40), text).text);
         text += size;
         char *end = NULL;

@@ -30,18 +30,18 @@ typedef struct {
     Run *run;
     Cell *cells;
     int batches;
-} Contest;
+} Scoring;
 
 static double score(void *context, int index)
 {
-    const Contest *contest = context;
-    Enas *m = nn_model(contest->run);
-    m->current = contest->cells[index];
-    if (came_before(contest->cells, index))
+    const Scoring *scoring = context;
+    Enas *m = nn_model(scoring->run);
+    m->current = scoring->cells[index];
+    if (came_before(scoring->cells, index))
         return 0;
     nn_debug("ranking %s", cell_text(&m->current).text);
-    double loss = nn_evaluate(contest->run, NN_VALID_SPLIT,
-                              nn_options(contest->run)->train_batch_size, contest->batches)
+    double loss = nn_evaluate(scoring->run, NN_VALID_SPLIT,
+                              nn_options(scoring->run)->train_batch_size, scoring->batches)
                       .loss;
     return isfinite(loss) ? loss : INFINITY;
 }
@@ -49,19 +49,19 @@ static double score(void *context, int index)
 Ranking enas_rank_cells(Run *run, int samples, int batches)
 {
     const Enas *m = nn_model(run);
-    Contest contest = {run, nn_alloc((size_t)samples, sizeof(Cell)), batches};
+    Scoring scoring = {run, nn_alloc((size_t)samples, sizeof(Cell)), batches};
     double *losses = nn_alloc((size_t)samples, sizeof *losses);
     Pass pass = nn_begin_pass(NN_EVALUATE);
-    controller_sample(&m->controller, samples, contest.cells);
+    controller_sample(&m->controller, samples, scoring.cells);
     nn_end_pass(pass);
-    nn_share_out(run, samples, score, &contest, losses);
+    nn_share_out(run, samples, score, &scoring, losses);
 
     Ranking ranking = {0};
     for (int i = 0; i < samples; i++)
-        if (!came_before(contest.cells, i))
-            insert(&ranking, &contest.cells[i], losses[i]);
+        if (!came_before(scoring.cells, i))
+            insert(&ranking, &scoring.cells[i], losses[i]);
     free(losses);
-    free(contest.cells);
+    free(scoring.cells);
     return ranking;
 }
 

@@ -23,9 +23,10 @@ typedef struct {
     float norm_stabilizer_regularization_amount, norm_stabilizer_fixed_point;
     float tanh_c, softmax_temperature;
 
-    bool shared;  /* it has every edge, a norm and a controller, as a search needs */
-    Cell current; /* what `forward` runs */
-    Cell chosen;  /* what is saved: the retrained cell, or the one derived last; 0 nodes if none */
+    bool shared;            /* it has every edge, a norm and a controller, as a search needs */
+    bool keeps_projections; /* of all words, while the weights are frozen */
+    Cell current;           /* what `forward` runs */
+    Cell chosen; /* what is saved: the retrained cell, or the one derived last; 0 nodes if none */
 
     Tensor embedding, state_weight;
     Linear input, output;
@@ -40,6 +41,8 @@ extern const Alias enas_aliases[];
 extern const Default enas_defaults[];
 extern const Workload enas_workloads[];
 extern const BaseTrain enas_trainer;
+extern const Contest enas_contest;
 
 void enas_build(void *self, Builder *b, const DataSpec *data);
 void enas_save(const void *self, const char *directory);
+OutputPenalties enas_penalties(const Enas *m);

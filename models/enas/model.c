@@ -43,40 +43,38 @@ static Tensor run_cell(const Enas *m, Linear first, Tensor *state)
     return output;
 }
 
-static Tensor add_mean_square(Tensor penalty, Tensor x, float amount)
+OutputPenalties enas_penalties(const Enas *m)
 {
-    Tensor term = nn_scale(nn_mean(nn_square(x)), amount);
-    return nn_is_none(penalty) ? term : nn_add(penalty, term);
+    return (OutputPenalties){
+        m->activation_regularization ? m->activation_regularization_amount : 0,
+        m->temporal_activation_regularization ? m->temporal_activation_regularization_amount : 0};
 }
 
 static Tensor penalties(const Enas *m, Tensor raw, Tensor dropped, const Tensor *states)
 {
-    Tensor penalty = NN_NONE;
-    int steps = nn_dim(raw, 0);
-    if (m->activation_regularization)
-        penalty = add_mean_square(penalty, dropped, m->activation_regularization_amount);
-    if (m->temporal_activation_regularization && steps > 1) {
-        Tensor change = nn_sub(nn_rows(raw, 1, steps - 1), nn_rows(raw, 0, steps - 1));
-        penalty = add_mean_square(penalty, change, m->temporal_activation_regularization_amount);
-    }
-    if (m->norm_stabilizer_regularization) {
-        Tensor distance =
-            nn_shift(nn_row_lengths(nn_stack(states, steps)), -m->norm_stabilizer_fixed_point);
-        penalty = add_mean_square(penalty, distance, m->norm_stabilizer_regularization_amount);
-    }
-    return penalty;
+    Tensor penalty = nn_output_penalties(raw, dropped, enas_penalties(m));
+    if (!m->norm_stabilizer_regularization)
+        return penalty;
+    Tensor lengths = nn_row_lengths(nn_stack(states, nn_dim(raw, 0)));
+    return nn_add_mean_square(penalty, nn_shift(lengths, -m->norm_stabilizer_fixed_point),
+                              m->norm_stabilizer_regularization_amount);
+}
+
+static Tensor project_words(const Enas *m, Tensor ids)
+{
+    if (m->keeps_projections && !nn_training())
+        return nn_lookup_linear(m->embedding, m->input, ids);
+    Tensor x = nn_word_dropout(nn_lookup(m->embedding, ids), ids, m->shared_dropoute, "words");
+    return nn_linear(nn_locked_dropout(x, m->shared_dropouti, "input"), m->input);
 }
 
 static Output forward(const void *self, const Batch *batch)
 {
     const Enas *m = self;
-    Tensor x = nn_lookup(m->embedding, batch->input); /* [time, lane, embed] */
-    x = nn_word_dropout(x, batch->input, m->shared_dropoute, "words");
-    x = nn_locked_dropout(x, m->shared_dropouti, "input");
-    Tensor projected = nn_linear(x, m->input);
+    Tensor projected = project_words(m, batch->input); /* [time, lane, 2 * hidden] */
     Tensor state_weight = nn_dropout(m->state_weight, m->shared_wdrop, "state_weight");
 
-    int steps = nn_dim(x, 0);
+    int steps = nn_dim(projected, 0);
     Tensor *outputs = nn_alloc(2 * (size_t)steps, sizeof *outputs), *states = outputs + steps;
     Tensor state = nn_state(batch, m->state);
     for (int t = 0; t < steps; t++) {
@@ -124,4 +122,5 @@ const BaseModel enas_model = {
     .save = enas_save,
     .workloads = enas_workloads,
     .stages = stages,
+    .contest = &enas_contest,
 };

@@ -65,21 +65,3 @@ const Default enas_defaults[] = {
     {"max_save_num", "4"},
     {0},
 };
-
-/* An epoch of one long phase: weight updates, or after step 0, controller updates. A controller
- * step is the reward's forward pass plus sampling the cell and training the controller. */
-#define SIZE(hidden, nodes)                                                                        \
-    "--dataloader random_tokens --shared_hid " #hidden " --shared_embed " #hidden                  \
-    " --num_blocks " #nodes
-#define TRAIN " --shared_max_step 1e9", 0
-#define REWARD " --shared_max_step 1 --controller_max_step 1e9", 1
-
-const Workload enas_workloads[] = {
-    {"enas-small-train", SIZE(32, 4) TRAIN},
-    {"enas-small-reward", SIZE(32, 4) REWARD},
-    {"enas-medium-train", SIZE(200, 8) TRAIN},
-    {"enas-medium-reward", SIZE(200, 8) REWARD},
-    {"enas-paper-train", SIZE(1000, 12) TRAIN},
-    {"enas-paper-reward", SIZE(1000, 12) REWARD},
-    {0},
-};

@@ -87,11 +87,16 @@ static void setup_search(Trainer *t, Run *run)
 static void setup(void *self, Run *run)
 {
     Trainer *t = self;
-    const Enas *m = t->model = nn_model(run);
+    Enas *m = t->model = nn_model(run);
     const RunOptions *common = nn_options(run);
     Plan plan = {.metric = m->shared ? "shared_valid_ppl" : "valid_ppl"};
     plan.skip_test = m->shared && m->mode != MODE_TEST;
     t->pictured_step = -1;
+    double frozen_batches =
+        (double)t->controller_max_step + (double)t->derive_num_sample * t->derive_batches;
+    m->keeps_projections =
+        m->shared && frozen_batches * common->train_batch_size * common->sequence_length >
+                         2.0 * nn_data_spec(run)->classes;
     if (m->mode == MODE_TRAIN || m->mode == MODE_SINGLE) {
         t->training = nn_new_stream(run, "train", NN_TRAIN_SPLIT, common->train_batch_size);
         if (m->shared)

@@ -1,24 +1,29 @@
 /* An LSTM language model, the baseline for a searched cell. Its output layer is its embedding, and
- * it has the dropouts of Merity et al. (2017). */
+ * it has the dropouts and penalties of Merity et al. (2017). */
 #include "base/model.h"
 
 enum { MOST_LAYERS = 4 };
 
 typedef struct {
     int layers, hidden_size;
-    float dropout, word_dropout, weight_dropout;
+    float dropout, input_dropout, word_dropout, weight_dropout, activation_penalty, change_penalty;
     Linear head;
     Lstm lstm[MOST_LAYERS];
     State hidden[MOST_LAYERS], cell[MOST_LAYERS];
 } LstmLm;
 
+#define RATE .max = 1, .below = true
+
 static const Option options[] = {
     NN_INT(LstmLm, layers, 1, "stacked LSTMs", .min = 1, .max = MOST_LAYERS),
     NN_INT(LstmLm, hidden_size, 128, "units in each, and the embedding's width", .min = 1,
            .max = 16384),
-    NN_FLOAT(LstmLm, dropout, 0.2, "dropout before each LSTM and the head", .max = 0.95),
-    NN_FLOAT(LstmLm, word_dropout, 0, "dropout of whole words", .max = 0.95),
-    NN_FLOAT(LstmLm, weight_dropout, 0, "dropout of the recurrent weights", .max = 0.95),
+    NN_FLOAT(LstmLm, dropout, 0.2, "dropout after each LSTM", RATE),
+    NN_FLOAT(LstmLm, input_dropout, 0.2, "dropout before the first", RATE),
+    NN_FLOAT(LstmLm, word_dropout, 0, "dropout of whole words", RATE),
+    NN_FLOAT(LstmLm, weight_dropout, 0, "dropout of the recurrent weights", RATE),
+    NN_FLOAT(LstmLm, activation_penalty, 0, "weight of the output's mean square"),
+    NN_FLOAT(LstmLm, change_penalty, 0, "the same for its change over time"),
     {0},
 };
 
@@ -46,11 +51,16 @@ static Output forward(const void *self, const Batch *batch)
         Lstm lstm = {m->lstm[i].input,
                      nn_dropout(m->lstm[i].recurrent, m->weight_dropout, "recurrent")};
         LstmState state = {nn_state(batch, m->hidden[i]), nn_state(batch, m->cell[i])};
-        x = nn_lstm(nn_locked_dropout(x, m->dropout, "input"), &state, lstm);
+        x = nn_lstm(nn_locked_dropout(x, i ? m->dropout : m->input_dropout, "input"), &state, lstm);
         nn_carry(batch, m->hidden[i], state.hidden);
         nn_carry(batch, m->cell[i], state.cell);
     }
-    return nn_classify(nn_locked_dropout(x, m->dropout, "output"), m->head, batch->target);
+    Tensor dropped = nn_locked_dropout(x, m->dropout, "output");
+    Output output = nn_classify(dropped, m->head, batch->target);
+    if (nn_training())
+        output.penalty = nn_output_penalties(
+            x, dropped, (OutputPenalties){m->activation_penalty, m->change_penalty});
+    return output;
 }
 
 static const Default defaults[] = {

@@ -52,6 +52,15 @@ static const Default defaults[] = {
     {0},
 };
 
+/* Each product is done three times, but for the first: the images need no gradient. */
+#define MULTIPLICATIONS (2 * 784 * 9 * 32 + 3 * (196 * 9 * 32 * 64 + 3136 * 1024 + 1024 * 10))
+
+static const Workload workloads[] = {
+    {"mnist-cnn-train", "--dataset demo --lr_schedule constant",
+     .flops = 2.0 * 128 * MULTIPLICATIONS},
+    {0},
+};
+
 const BaseModel mnist_cnn_model = {
     .info = {.help = "a small convolutional classifier",
              .size = sizeof(MnistCnn),
@@ -60,7 +69,5 @@ const BaseModel mnist_cnn_model = {
     .build = build,
     .forward = forward,
     .takes = NN_IMAGE_DATA,
-    .workloads =
-        (const Workload[]){{"mnist-cnn-train", .flags = "--dataset demo --lr_schedule constant"},
-                           {0}},
+    .workloads = workloads,
 };

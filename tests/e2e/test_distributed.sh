@@ -35,7 +35,7 @@ test_two_three_and_four_processes_match_one() {
             --optimizer sgd --momentum 0.9 --learning_rate 0.02 --random_flip
     done
     rm -r one
-    matches_one_process 2 --mode single --dag_path cell.json "${no_dropout[@]}" --batch_size 5 --eval_batch_size 2 --accumulate_steps 2
+    matches_one_process 2 --mode single --dag_path cell.json "${no_dropout[@]}" --batch_size 5 --eval_batch_size 2 --accumulate_steps 2 --average_decay 0.9
     note "largest differences from one process's weights: ${differences[*]}"
 }
 
@@ -86,7 +86,7 @@ test_a_stopped_job_resumes_to_the_same_bits_or_with_other_processes() {
 
 test_parameter_servers_train_and_hand_their_state_over() {
     needs_mpi
-    options=(--model mlp --dataset demo_images --lr_schedule constant --verbosity debug --export_weights last)
+    options=(--model mlp --dataset demo_images --lr_schedule constant --verbosity debug --export_weights last --average_decay 0.8)
     ok dist --ps 2 --workers 2 "${options[@]}" --num_epochs 1 --job-dir j --wait
     all_hold_the_same_weights 3
     steps=$(jq .step j/summary.json) first=$(jq .metrics.valid_loss j/summary.json)
@@ -142,7 +142,7 @@ test_a_process_that_dies_ends_the_job_which_then_resumes() {
         layout=(--ps 1)
         [[ $target != worker1 ]] || layout=(--workers 2)
         ok dist "${layout[@]}" "${endless[@]}" --job-dir j
-        eventually compgen -G 'j/checkpoints/step*'
+        eventually has_checkpoint j
         if [[ $target == mpirun ]]; then
             kill -KILL "$(ps -o ppid= "$(ps -o ppid= "$(<runlogs/ps0.pid)" | xargs)" | xargs)"
         else

@@ -70,7 +70,7 @@ check_kills() {
 saved_after() { [[ $(find broken/checkpoints -name 'step-*.safetensors' | sort | tail -n 1) > $1 ]]; }
 
 test_a_search_survives_fifty_kills() { check_kills; }
-test_a_retrain_survives_fifty_kills() { check_kills --mode single --dag_path cell.json; }
+test_an_averaged_retrain_survives_fifty_kills() { check_kills --mode single --dag_path cell.json --average_decay 0.9 --average_after 1; }
 
 check_damage() {
     ok trellis train --job-dir whole --num_epochs 4 --export_weights last

@@ -122,17 +122,19 @@ test_usage_and_help() {
     ok trellis train --help --dataset ptb
     says "--shared_hid 8"
     says "(or --shared_lr)"
-    for command in eval predict baseline runs bench; do
+    for command in eval predict baseline runs bench verdict; do
         ok trellis $command --help
         says "Usage: trellis $command"
     done
 }
 
 test_bench_prints_a_line_of_json() {
-    for workload in enas-small-train enas-small-reward; do
+    for workload in enas-small-{train,reward,retrain}; do
         trellis bench $workload --seconds 0 --vocabulary_size 50 >line.json
-        holds line.json ".workload == \"$workload\" and .ms_per_step > 0 and .skipped_updates == 0"
+        holds line.json ".workload == \"$workload\" and .ms_per_step > 0 and .skipped_updates == 0 and .gflops == null"
     done
+    trellis bench enas-small-reward --seconds 0 >line.json
+    holds line.json '(.gflops * .ms_per_step / 1470 - 1 | fabs) < 0.2 and .peak_gflops > 0'
     exits 2 trellis bench nothing
 }
 

@@ -33,7 +33,7 @@ check_tracks_cpu() {
 }
 
 test_a_search_tracks_the_cpu() { check_tracks_cpu; }
-test_a_retrain_tracks_the_cpu() { check_tracks_cpu --mode single --dag_path cell.json --optimizer sgd --learning_rate 20; }
+test_a_retrain_tracks_the_cpu() { check_tracks_cpu --mode single --dag_path cell.json --optimizer sgd --learning_rate 20 --average_decay 0.9; }
 
 test_a_residual_network_tracks_the_cpu() {
     emulate

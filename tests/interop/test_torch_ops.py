@@ -129,6 +129,9 @@ OPS = {
     "concat": lambda c, a, b: torch.cat([a, b, a], c.settings[0]),
     "linear": lambda c, x, weight, bias=0: F.linear(x, weight) + bias,
     "recurrence": recurrence,
+    "lookup_linear": lambda c, *layer: (
+        F.embedding(c.ids.relu(), F.linear(*layer)) * (c.ids >= 0)[..., None]
+    ),
     "lookup": lambda c, table: F.embedding(c.ids.relu(), table) * (c.ids >= 0)[..., None],
     "matmul": lambda c, a, b: a @ (b.mT if c.settings[0] else b),
     "causal_mask": lambda c, x: x.tanh().tril() - torch.ones_like(x).triu(1),

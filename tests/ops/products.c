@@ -37,6 +37,14 @@ REFERENCE(lookup)
         out[i] = o->ids[i / width] < 0 ? 0 : o->in[0][o->ids[i / width] * width + i % width];
 }
 
+RUN(lookup_linear, nn_lookup_linear(in[0], (Linear){in[1], in[2]}, ids))
+REFERENCE(lookup_linear)
+{
+    int64_t width = rows(o, 1);
+    EACH (i, nn_shape_count(o->of->ids) * width)
+        out[i] = o->ids[i / width] < 0 ? 0 : logit(o, o->in[0], 1, o->ids[i / width], i % width);
+}
+
 RUN(matmul, (with[0] ? nn_matmul_transposed : nn_matmul)(in[0], in[1]))
 REFERENCE(matmul)
 {
@@ -86,6 +94,7 @@ OP_CASES(
     OP(recurrence, {S(300, 17, 3), S(3, 3)}),
     OP(lookup, {S(1, 1)}, S(3), 1),
     OP(lookup, {S(97, 1031)}, S(5, 31), 97),
+    OP(lookup_linear, {S(97, 31), S(53, 31), S(53)}, S(5, 31), 97),
     OP(lookup, {S(5, 2)}, S(TALL), 5),
     OP(matmul, {S(1, 1), S(1, 1)}),
     OP(matmul, {S(3, 5, 13), S(13, 53)}),

@@ -74,6 +74,27 @@ TEST(retraining_keeps_each_kind_of_dropout)
     }
 }
 
+TEST(kept_projections_give_the_same_loss_and_follow_the_weights)
+{
+    Session s;
+    assert_ok(open_session(&s, SMALL));
+    Enas *m = nn_model(&s.run);
+    m->current = CELL;
+    assert_true(m->keeps_projections);
+    const Tensor changed[] = {m->embedding, m->input.weight, m->input.bias};
+    for (int i = 0; i < NN_COUNT(changed); i++) {
+        float before = loss_in(&s, NN_EVALUATE);
+        assert_non_null(nn_graph()->kept.result.start);
+        fill_weight(changed[i], wavy);
+        float kept = loss_in(&s, NN_EVALUATE);
+        m->keeps_projections = false;
+        assert_near(kept, loss_in(&s, NN_EVALUATE), 1e-5);
+        assert_true(kept != before);
+        m->keeps_projections = true;
+    }
+    close_session(&s);
+}
+
 TEST(each_penalty_counts_in_training_only)
 {
     static const char *const kinds[] = {"activation", "temporal_activation", "norm_stabilizer"};
@@ -276,6 +297,7 @@ TEST(impossible_options_are_refused)
 RUN_TESTS(CASE(retraining_keeps_each_kind_of_dropout), CASE(each_penalty_counts_in_training_only),
           CASE(the_position_carries_on_across_epochs_and_phases_follow_the_step),
           CASE(candidates_are_ranked_on_the_same_batches_without_dropout),
+          CASE(kept_projections_give_the_same_loss_and_follow_the_weights),
           CASE(a_retrain_has_only_its_own_edges),
           CASE(a_uniform_model_scores_its_vocabulary_and_every_token_counts_once),
           CASE(a_controller_rewarded_for_tanh_picks_it_nearly_as_often_as_it_can),

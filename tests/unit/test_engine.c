@@ -86,6 +86,41 @@ TEST(more_steps_or_epochs_just_continue)
     assert_said("hidden.weight as F32 [9, 16]");
 }
 
+static double first_weight(const char *job)
+{
+    Safetensors file;
+    assert_ok(nn_open_safetensors(nn_path("%s/export/1/model.safetensors", job).text, &file));
+    double value = *(const float *)nn_find_stored(&file, "hidden.weight")->data;
+    nn_close_safetensors(&file);
+    return value;
+}
+
+TEST(an_average_is_exported_and_leaves_the_training_alone)
+{
+#define STEPS                                                                                      \
+    "train --batch_size 512 --learning_rate 0.1 --export_weights last " /* an epoch each */
+    double w[3];
+    for (int i = 0; i < 3; i++) {
+        assert_exits(0, STEPS "--job-dir plain%d --num_epochs %d", i, i + 1);
+        w[i] = first_weight(nn_path("plain%d", i).text);
+    }
+    assert_true(fabs(w[0] - w[2]) > 0.01);
+    assert_exits(0, STEPS "--job-dir mean --num_epochs 3 --average_decay 1");
+    assert_near(first_weight("mean"), (w[0] + w[1] + w[2]) / 3, 1e-6);
+    assert_exits(0, STEPS "--job-dir moving --num_epochs 3 --average_decay 0.5");
+    assert_near(first_weight("moving"), (w[0] + w[1] + 2 * w[2]) / 4, 1e-6);
+    assert_exits(0, STEPS "--job-dir late --num_epochs 3 --average_decay 1 --average_after 1");
+    assert_near(first_weight("late"), (w[1] + w[2]) / 2, 1e-6);
+
+    assert_exits(0, "eval mean");
+    cJSON *scores = cJSON_Parse(output.data);
+    assert_near(nn_json_number(scores, "valid_loss"), summarised("mean", "metrics", "valid_loss"),
+                1e-6);
+    cJSON_Delete(scores);
+    assert_exits(0, "train --job-dir plain0 --num_epochs 3 --average_decay 1");
+    assert_true(largest_difference("plain0/export/2", "late/export/1") == 0);
+}
+
 TEST(patience_stops_early_and_the_best_is_kept_and_exported)
 {
     assert_exits(
@@ -147,6 +182,7 @@ TEST(an_export_path_is_remembered_and_a_stored_config_repeats_the_run)
 
 RUN_TESTS(CASE(a_model_of_build_and_forward_trains_evaluates_and_predicts),
           CASE(accumulating_equals_a_larger_batch), CASE(more_steps_or_epochs_just_continue),
+          CASE(an_average_is_exported_and_leaves_the_training_alone),
           CASE(patience_stops_early_and_the_best_is_kept_and_exported),
           CASE(non_finite_losses_fail_the_run_and_keep_the_good_checkpoint),
           CASE(the_default_config_applies_only_to_its_own_model),

@@ -14,6 +14,8 @@ typedef struct {
     const char *hypothesis, *until;
 
     Invocation *call;
+    const char *kind;                 /* the command, for the names of its folder and entry */
+    bool is_contest;                  /* of many last stages, so one that diverges is a result */
     const Stage *all_stages, *stages; /* the model's, and those that the options leave to run */
     Path directory, export_root, model, device;
     char *config;     /* the last stage's options, for the notebook */
@@ -25,15 +27,31 @@ typedef struct {
     double started;
     cJSON *steps;  /* a record of each stage so far */
     cJSON *latest; /* the summary of the last one that trained */
-    Path made;     /* the last stage's file for the next, or its export */
+    Path latest_directory;
+    Path made; /* the last stage's file for the next, or its export */
     const char *passed_as;
+    TextList verdict;
 } Pipeline;
 
+/* plan.c */
+Pipeline nn_new_pipeline(Invocation *call, const char *kind);
+bool nn_find_stages(Pipeline *pipeline);
+/* Checks every stage's options, and takes the folder. */
+bool nn_claim_pipeline(Pipeline *pipeline);
+/* Ends its uploads, and lets go of the folder. */
+void nn_release_pipeline(Pipeline *pipeline);
+void nn_close_pipeline(Pipeline *pipeline);
+
 /* stages.c */
+/* Whether the flag is --PREFIX.OPTION. */
+bool nn_has_prefix(const Setting *flag, const char *prefix);
+/* Adds each of those as --OPTION. */
+void nn_add_prefixed_flags(Settings *flags, const Settings *typed, const char *prefix);
 /* The flags for all stages, the stage's own, and the user's --STAGE.OPTION. */
 Settings nn_stage_flags(const Pipeline *pipeline, const Stage *stage);
 /* Each returns an exit status. */
 int nn_run_stage(Pipeline *pipeline, const Stage *stage);
+int nn_run_stage_as(Pipeline *pipeline, const Stage *stage, const char *name, Settings *flags);
 int nn_test_stage(Pipeline *pipeline);
 int nn_export_stage(Pipeline *pipeline);
 

@@ -31,7 +31,9 @@ cJSON *nn_add_step(Pipeline *p, const char *name, const char *path, cJSON *given
 
 static bool write_summary(const Pipeline *p, const char *status, const char *reason)
 {
-    cJSON *summary = p->latest ? cJSON_Duplicate(p->latest, true) : cJSON_CreateObject();
+    /* No one run stands for a verdict. */
+    const cJSON *latest = p->is_contest ? NULL : p->latest;
+    cJSON *summary = latest ? cJSON_Duplicate(latest, true) : cJSON_CreateObject();
     bool is_finished = strcmp(status, "finished") == 0;
     set(summary, "format_version", cJSON_CreateNumber(NN_SUMMARY_VERSION));
     set(summary, "status", cJSON_CreateString(status));
@@ -40,12 +42,15 @@ static bool write_summary(const Pipeline *p, const char *status, const char *rea
     set(summary, "started", cJSON_CreateNumber(p->started));
     set(summary, "updated", cJSON_CreateNumber(nn_wall_time()));
     set(summary, "seconds", cJSON_CreateNumber(nn_wall_time() - p->started));
-    set(summary, "export", is_finished ? path_json(p, p->made.text) : NULL);
+    set(summary, "export", is_finished && latest ? path_json(p, p->made.text) : NULL);
     Path root = nn_recorded_path(p->export_root.text, NULL);
     bool is_own = strcmp(p->export_root.text, nn_path("%s/export", p->directory.text).text) == 0;
     set(summary, "export_path", is_own ? NULL : cJSON_CreateString(root.text));
     set(summary, "stages", cJSON_Duplicate(p->steps, true));
-    if (!p->latest)
+    if (is_finished && p->verdict.count)
+        set(summary, "verdict",
+            cJSON_CreateStringArray((const char *const *)p->verdict.items, (int)p->verdict.count));
+    if (!latest)
         set(summary, "metrics", cJSON_CreateObject());
     return nn_write_json(nn_path("%s/" NN_JOB_SUMMARY, p->directory.text).text, summary);
 }
@@ -64,9 +69,9 @@ bool nn_begin_record(Pipeline *p)
     if (!p->is_recorded && nn_ok()) {
         Job earlier = nn_load_own_job(p->directory.text);
         Path name = earlier.entry ? nn_path("%s", earlier.name)
-                                  : nn_job_name_for("pipeline", p->model.text, p->started);
+                                  : nn_job_name_for(p->kind, p->model.text, p->started);
         for (int i = 2; !earlier.entry && is_taken(name.text); i++)
-            name = nn_path("%s_%d", nn_job_name_for("pipeline", p->model.text, p->started).text, i);
+            name = nn_path("%s_%d", nn_job_name_for(p->kind, p->model.text, p->started).text, i);
         nn_free_job(&earlier);
         int line;
         nn_record_launch((NewEntry){p->directory.text, name.text, &p->options, p->device.text,

@@ -11,6 +11,23 @@
 
 enum { KEY_SIZE = 12 };
 
+bool nn_has_prefix(const Setting *flag, const char *prefix)
+{
+    return strncasecmp(flag->name, prefix, strlen(prefix)) == 0 &&
+           flag->name[strlen(prefix)] == '.';
+}
+
+void nn_add_prefixed_flags(Settings *flags, const Settings *typed, const char *prefix)
+{
+    for (int64_t i = 0; i < typed->count; i++) {
+        if (!nn_has_prefix(&typed->items[i], prefix))
+            continue;
+        nn_copy_setting(flags, &typed->items[i]);
+        char *name = flags->items[flags->count - 1].name;
+        memmove(name, name + strlen(prefix) + 1, strlen(name) - strlen(prefix));
+    }
+}
+
 Settings nn_stage_flags(const Pipeline *p, const Stage *stage)
 {
     Settings flags = {0};
@@ -23,14 +40,7 @@ Settings nn_stage_flags(const Pipeline *p, const Stage *stage)
     nn_add_flag_text(&flags, stage->flags);
     if (p->passed_as)
         nn_add_flag(&flags, p->passed_as, p->made.text);
-    Path prefix = nn_path("%s.", stage->name);
-    for (int64_t i = 0; i < typed->count; i++) {
-        if (strncasecmp(typed->items[i].name, prefix.text, strlen(prefix.text)) != 0)
-            continue;
-        nn_copy_setting(&flags, &typed->items[i]);
-        char *name = flags.items[flags.count - 1].name;
-        memmove(name, name + strlen(prefix.text), strlen(name) - strlen(prefix.text) + 1);
-    }
+    nn_add_prefixed_flags(&flags, typed, stage->name);
     return flags;
 }
 
@@ -76,7 +86,8 @@ static void add_setting(const Pipeline *p, Settings *flags)
 }
 
 /* Builds the stage in memory, to learn its key. */
-static cJSON *plan_stage(Pipeline *p, const Stage *stage, const Settings *flags, Path *directory)
+static cJSON *plan_stage(Pipeline *p, const Stage *stage, const char *name, const Settings *flags,
+                         Path *directory)
 {
     Experiment e;
     cJSON *given = NULL;
@@ -85,8 +96,8 @@ static cJSON *plan_stage(Pipeline *p, const Stage *stage, const Settings *flags,
         nn_build_model(&e) && nn_note_data(&e)) {
         given = nn_given_json(&e);
         note_setting(p, &e);
-        *directory = nn_path("%s/%s-%s", p->directory.text, stage->name,
-                             key_of(&e, stage->ignores, given).text);
+        *directory =
+            nn_path("%s/%s-%s", p->directory.text, name, key_of(&e, stage->ignores, given).text);
     }
     nn_limit_verbosity(NN_LOG_DEBUG);
     nn_close_experiment(&e);
@@ -102,8 +113,14 @@ static void link_latest(const Pipeline *p, const char *name, const char *target)
         nn_debug("%s: no link to the stage", link.text);
 }
 
+static bool counts_as_diverged(const Pipeline *p, const Stage *stage, const cJSON *summary)
+{
+    return p->is_contest && !stage[1].name && cJSON_IsTrue(nn_json_get(summary, "diverged"));
+}
+
 /* NULL unless it has finished, and what it made is still there. */
-static cJSON *finished_summary(const Stage *stage, const char *directory, Path *made)
+static cJSON *finished_summary(const Pipeline *p, const Stage *stage, const char *directory,
+                               Path *made)
 {
     cJSON *summary = nn_is_job(directory) ? nn_read_summary(directory) : NULL;
     nn_clear_error();
@@ -111,13 +128,14 @@ static cJSON *finished_summary(const Stage *stage, const char *directory, Path *
                     stage->output ? stage->output : nn_json_text(summary, "export", "none"));
     bool is_whole = stage->output ? nn_exists(made->text) : nn_verify_export(made->text);
     nn_clear_error();
-    if (is_whole && strcmp(nn_json_text(summary, "status", ""), "finished") == 0)
+    bool is_finished = is_whole && strcmp(nn_json_text(summary, "status", ""), "finished") == 0;
+    if (is_finished || counts_as_diverged(p, stage, summary))
         return summary;
     cJSON_Delete(summary);
     return NULL;
 }
 
-static int train(const Pipeline *p, Settings *flags, const char *directory)
+static int train(const Pipeline *p, const Stage *stage, Settings *flags, const char *directory)
 {
     add_setting(p, flags);
     nn_add_flag(flags, "job_dir", directory);
@@ -130,41 +148,58 @@ static int train(const Pipeline *p, Settings *flags, const char *directory)
         nn_start_run(&run);
         status = nn_complete_run(&run);
     }
+    if (run.has_diverged && p->is_contest && !stage[1].name) {
+        nn_downgrade_error();
+        status = 0;
+    }
     nn_close_run(&run);
     nn_close_experiment(&experiment);
     nn_unlock_run(&run);
     return status;
 }
 
+static void note_product(cJSON *step, const Stage *stage, const char *made)
+{
+    Path product = stage->output ? nn_path("%s", made) : nn_path("%s/" NN_WEIGHTS, made);
+    cJSON_AddStringToObject(cJSON_AddObjectToObject(step, "made"), nn_base_name(product.text),
+                            nn_digest_file(product.text).text);
+}
+
 int nn_run_stage(Pipeline *p, const Stage *stage)
 {
     Settings flags = nn_stage_flags(p, stage);
+    int status = nn_run_stage_as(p, stage, stage->name, &flags);
+    nn_free_settings(&flags);
+    return status;
+}
+
+int nn_run_stage_as(Pipeline *p, const Stage *stage, const char *name, Settings *flags)
+{
     Path directory = {""}, made;
-    cJSON *given = plan_stage(p, stage, &flags, &directory);
-    cJSON *summary = nn_ok() ? finished_summary(stage, directory.text, &made) : NULL;
+    cJSON *given = plan_stage(p, stage, name, flags, &directory);
+    cJSON *summary = nn_ok() ? finished_summary(p, stage, directory.text, &made) : NULL;
     int status = 0;
     if (summary) {
-        nn_info("== %s: already done, in %s", stage->name, directory.text);
+        nn_info("== %s: already done, in %s", name, directory.text);
     } else if (nn_ok() && nn_begin_record(p)) {
-        nn_info("== %s", stage->name);
-        link_latest(p, stage->name, directory.text);
-        status = train(p, &flags, directory.text);
-        if (nn_ok() && !status && !(summary = finished_summary(stage, directory.text, &made)))
+        nn_info("== %s", name);
+        link_latest(p, name, directory.text);
+        status = train(p, stage, flags, directory.text);
+        if (nn_ok() && !status && !(summary = finished_summary(p, stage, directory.text, &made)))
             nn_fail("it finished without leaving %s", made.text);
     }
-    nn_free_settings(&flags);
     if (!summary) {
         cJSON_Delete(given);
-        return nn_ok() ? status : (int)nn_add_error_context("%s", stage->name);
+        return nn_ok() ? status : (int)nn_add_error_context("%s", name);
     }
-    link_latest(p, stage->name, directory.text);
-    cJSON *step = nn_add_step(p, stage->name, directory.text, given);
-    Path product = stage->output ? made : nn_path("%s/" NN_WEIGHTS, made.text);
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(step, "made"), nn_base_name(product.text),
-                            nn_digest_file(product.text).text);
+    link_latest(p, name, directory.text);
+    cJSON *step = nn_add_step(p, name, directory.text, given);
+    if (!counts_as_diverged(p, stage, summary))
+        note_product(step, stage, made.text);
     cJSON_AddItemToObject(step, "metrics", cJSON_Duplicate(nn_json_get(summary, "metrics"), true));
     cJSON_Delete(p->latest);
     p->latest = summary;
+    p->latest_directory = directory;
     p->made = made;
     p->passed_as = stage->passed_as;
     return (int)nn_status();

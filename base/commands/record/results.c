@@ -107,23 +107,28 @@ static void append_trials(Buffer *out, const cJSON *trials)
                (long)nn_json_whole(trials, "steps_saved"));
 }
 
+static void append_texts(Buffer *out, const char *label, const cJSON *texts)
+{
+    for (const cJSON *text = texts ? texts->child : NULL; text && text->valuestring;
+         text = text->next) {
+        nn_appendf(out, "- %s: ", label);
+        nn_append_markdown_line(out, text->valuestring);
+        nn_appendf(out, "\n");
+    }
+}
+
 void nn_append_result(Buffer *out, const Job *job)
 {
     append_status(out, job);
     append_numbers(out, "- Final: ", nn_json_get(job->summary, "last_metrics"));
-    const cJSON *best = nn_json_get(job->summary, "best"), *warning;
+    const cJSON *best = nn_json_get(job->summary, "best");
     if (isfinite(nn_json_number(best, "value")))
         append_best(out, best);
     if (nn_json_get(job->summary, "trials"))
         append_trials(out, nn_json_get(job->summary, "trials"));
     append_stages(out, nn_json_get(job->summary, "stages"));
-    const cJSON *warnings = nn_json_get(job->summary, "warnings");
-    for (warning = warnings ? warnings->child : NULL; warning && warning->valuestring;
-         warning = warning->next) {
-        nn_appendf(out, "- Warning: ");
-        nn_append_markdown_line(out, warning->valuestring);
-        nn_appendf(out, "\n");
-    }
+    append_texts(out, "Verdict", nn_json_get(job->summary, "verdict"));
+    append_texts(out, "Warning", nn_json_get(job->summary, "warnings"));
 }
 
 static bool is_fresh(const Job *job)

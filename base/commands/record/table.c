@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/commands/record/markdown.h"
+
 void nn_add_cell(Table *table, const char *format, ...)
 {
     char text[1024];
@@ -39,6 +41,22 @@ void nn_append_table(Buffer *out, Table *table)
             nn_appendf(out, "%s\n", cell);
     }
     free(widths);
+    nn_list_free(&table->cells);
+}
+
+void nn_append_markdown_table(Buffer *out, Table *table)
+{
+    for (int64_t i = 0; i < table->cells.count; i++) {
+        Buffer cell = {0};
+        nn_append_markdown_line(&cell, table->cells.items[i]);
+        nn_appendf(out, "| ");
+        for (size_t j = 0; j < cell.size; j++)
+            nn_appendf(out, "%s%c", cell.data[j] == '|' ? "\\" : "", cell.data[j]);
+        nn_appendf(out, (i + 1) % table->columns ? " " : " |\n");
+        for (int j = 0; i + 1 == table->columns && j <= table->columns; j++)
+            nn_appendf(out, j < table->columns ? "|---" : "|\n");
+        nn_buffer_free(&cell);
+    }
     nn_list_free(&table->cells);
 }
 

@@ -9,6 +9,7 @@ typedef struct {
 } Table;
 
 NN_PRINTF(2) void nn_add_cell(Table *table, const char *format, ...);
-/* Both free the table. The second writes to standard output. */
+/* Each frees the table. The last writes to standard output. */
 void nn_append_table(Buffer *out, Table *table);
+void nn_append_markdown_table(Buffer *out, Table *table);
 void nn_print_table(Table *table);

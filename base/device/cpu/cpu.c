@@ -145,6 +145,7 @@ Device *nn_open_cpu(int threads)
         .launch = nn_cpu_launch,
         .synchronize = synchronize,
         .close = close_cpu,
+        .peak_flops = nn_cpu_peak_flops,
     };
     const char *blas_kernels = nn_blas_open(cpu);
     nn_set_thread_count(threads ? threads : nn_available_cores());

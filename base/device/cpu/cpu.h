@@ -22,6 +22,7 @@ float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count);
 void nn_cpu_launch(Device *self, const Kernel *kernel, const void *args, Grid grid);
 bool nn_cpu_output_layer(Device *self, const OutputLayer *layer);
 bool nn_cpu_convolve(Device *self, const Convolution *convolution);
+double nn_cpu_peak_flops(Device *self);
 
 /* Sets OpenBLAS up, and returns the name of its kernels. */
 const char *nn_blas_open(Cpu *cpu);

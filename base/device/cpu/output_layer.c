@@ -17,7 +17,6 @@ typedef struct {
     int shard_size, shards;
 
     float *x_transposed; /* [panel][width][PANEL] */
-    float *x_packed;     /* as the b of the weight's gradient */
     float *tops, *sums;  /* [shard][row]; the sums later become the factors that normalise */
     float *target_logits;
     float *logits;   /* [shard][panel][class][PANEL]; with no gradient, one panel for each thread */
@@ -159,29 +158,61 @@ static void join_shards(void *context, int64_t panel, int thread)
             sums[at + lane] = scale[lane] * nn_small_expf(tops[at + lane] - top[lane]);
 }
 
-/* Turns a panel's exponentials into gradients, and adds those to `bias_sums` [class][LANES]. */
-static void differentiate(const Job *job, int64_t shard, int panel, Vector *bias_sums)
+/* Adds a panel's exponentials, each times its row's factor, to `bias_sums` [class][LANES]. */
+static void sum_for_bias(const float *terms, const float *factors, int count, Vector *bias_sums,
+                         bool add)
 {
-    Classes classes = classes_of(job, shard);
-    float *logits = logits_of(job, shard, panel);
-    Vector factors[PANEL_VECTORS];
-    memcpy(factors, job->sums + (shard * job->panels + panel) * PANEL, sizeof factors);
-    for (int64_t i = 0; i < classes.count; i++) {
-        Vector *row = (Vector *)(logits + i * PANEL), sum = panel ? bias_sums[i] : (Vector){0};
+    Vector by_row[PANEL_VECTORS];
+    memcpy(by_row, factors, sizeof by_row);
+    for (int64_t i = 0; i < count; i++) {
+        Vector sum = add ? bias_sums[i] : (Vector){0};
         NN_UNROLL
         for (int j = 0; j < PANEL_VECTORS; j++)
-            sum += row[j] *= factors[j];
+            sum += ((const Vector *)(terms + i * PANEL))[j] * by_row[j];
         bias_sums[i] = sum;
-    }
-    for (int lane = 0; lane < PANEL; lane++) {
-        int target = target_in(job, classes, panel * PANEL + lane);
-        if (target >= 0) {
-            logits[target * PANEL + lane] -= *job->layer->row_weight;
-            bias_sums[target][0] -= *job->layer->row_weight;
-        }
     }
 }
 
+static void add_weight_gradient(const Job *job, Classes classes, int panel, const float *terms,
+                                const float *factors)
+{
+    const OutputLayer *layer = job->layer;
+    int64_t width = layer->width, first = (int64_t)panel * PANEL;
+    int rows = (int)NN_MIN(PANEL, job->rows - first);
+    Vector scaled[PANEL * PANEL_VECTORS];
+    for (int64_t col = 0; col < width; col += PANEL) {
+        int cols = (int)NN_MIN(PANEL, width - col), vectors = nn_panel_width(cols) / LANES;
+        const float *x = layer->x + (job->first + first) * width + col;
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t j = 0; j < vectors; j++)
+                scaled[row * vectors + j] =
+                    factors[row] * nn_load_lanes(x + row * width + j * LANES,
+                                                 (int)NN_MIN(LANES, cols - j * LANES));
+        multiply((PanelProduct){classes.count, cols, rows, .a = terms, .a_row_step = PANEL,
+                                .a_depth_step = 1, .b = (const float *)scaled,
+                                .c = layer->d_weight + classes.first * width + col, .ldc = width},
+                 job->first || panel);
+    }
+}
+
+static void subtract_targets(const Job *job, Classes classes, Vector *bias_sums)
+{
+    const OutputLayer *layer = job->layer;
+    float weight = *layer->row_weight;
+    for (int row = 0; row < job->rows; row++) {
+        int64_t target = target_in(job, classes, row);
+        if (target < 0)
+            continue;
+        const float *x = layer->x + (job->first + row) * layer->width;
+        float *d_weight = layer->d_weight + (classes.first + target) * layer->width;
+        for (int col = 0; col < layer->width; col++)
+            d_weight[col] -= weight * x[col];
+        bias_sums[target][0] -= weight;
+    }
+}
+
+/* A logit's gradient is its exponential times its row's factor, less the row's weight at the
+ * target. Both are applied to the products' other operands, which saves a pass over the logits. */
 static void backward_shard(void *context, int64_t shard, int thread)
 {
     (void)thread;
@@ -191,25 +222,17 @@ static void backward_shard(void *context, int64_t shard, int thread)
     int64_t width = layer->width;
     Vector bias_sums[LARGEST_SHARD];
     for (int panel = 0; panel < job->panels; panel++) {
-        differentiate(job, shard, panel, bias_sums);
-        const float *d_logits = logits_of(job, shard, panel);
+        const float *terms = logits_of(job, shard, panel);
+        const float *factors = job->sums + (shard * job->panels + panel) * PANEL;
         float *dx = job->dx_parts + (shard * job->panels + panel) * width * PANEL;
         multiply((PanelProduct){layer->width, PANEL, classes.count,
                                 .a = layer->weight + classes.first * width, .a_row_step = 1,
-                                .a_depth_step = width, .b = d_logits, .c = dx, .ldc = PANEL},
+                                .a_depth_step = width, .b = terms, .c = dx, .ldc = PANEL},
                  false);
-        int row = panel * PANEL;
-        for (int64_t col = 0; col < width; col += PANEL) {
-            const float *x =
-                job->x_packed + col * job->rows + (int64_t)row * nn_panel_width(width - col);
-            multiply((PanelProduct){classes.count, (int)NN_MIN(PANEL, width - col),
-                                    NN_MIN(PANEL, job->rows - row), .a = d_logits,
-                                    .a_row_step = PANEL, .a_depth_step = 1, .b = x,
-                                    .c = layer->d_weight + classes.first * width + col,
-                                    .ldc = width},
-                     job->first || panel);
-        }
+        sum_for_bias(terms, factors, classes.count, bias_sums, panel);
+        add_weight_gradient(job, classes, panel, terms, factors);
     }
+    subtract_targets(job, classes, bias_sums);
     for (int i = 0; layer->d_bias && i < classes.count; i++) {
         float sum = job->first ? layer->d_bias[classes.first + i] : 0;
         layer->d_bias[classes.first + i] = sum + nn_sum_vector(bias_sums[i]);
@@ -220,16 +243,23 @@ static void gather_dx(void *context, int64_t panel, int thread)
 {
     (void)thread;
     const Job *job = context;
-    int64_t width = job->layer->width, size = width * PANEL;
-    float *sums = job->dx_parts + panel * size;
-    for (int64_t shard = 1; shard < job->shards; shard++) {
-        NN_INDEPENDENT
-        for (int64_t i = 0; i < size; i++)
-            sums[i] += sums[shard * job->panels * size + i];
-    }
-    for (int64_t lane = 0, row = panel * PANEL; lane < PANEL && row < job->rows; lane++, row++)
+    const OutputLayer *layer = job->layer;
+    int64_t width = layer->width;
+    float sums[WIDEST][PANEL];
+    memset(sums, 0, sizeof *sums * (size_t)width);
+    for (int64_t at = panel; at < (int64_t)job->shards * job->panels; at += job->panels)
         for (int64_t col = 0; col < width; col++)
-            job->layer->dx[(job->first + row) * width + col] = sums[col * PANEL + lane];
+            for (int lane = 0; lane < PANEL; lane++)
+                sums[col][lane] +=
+                    job->dx_parts[(at * width + col) * PANEL + lane] * job->sums[at * PANEL + lane];
+    for (int64_t lane = 0, row = panel * PANEL; lane < PANEL && row < job->rows; lane++, row++) {
+        int64_t target = layer->targets[job->first + row];
+        for (int64_t col = 0; col < width; col++)
+            layer->dx[(job->first + row) * width + col] =
+                target < 0
+                    ? 0
+                    : sums[col][lane] - *layer->row_weight * layer->weight[target * width + col];
+    }
 }
 
 static void transpose_x(void *context, int64_t panel, int thread)
@@ -252,7 +282,6 @@ static bool lay_out(Cpu *cpu, Job *job, int64_t panels)
         int64_t size;
     } parts[] = {
         {&job->x_transposed, rows * width},
-        {&job->x_packed, (int64_t)nn_panels_size((int)rows, (int)width)},
         {&job->tops, by_shard},
         {&job->sums, by_shard},
         {&job->target_logits, rows},
@@ -278,8 +307,9 @@ bool nn_cpu_output_layer(Device *self, const OutputLayer *layer)
         cpu->blas_lanes > LANES)
         return false;
     Job job = {.layer = layer};
-    job.shard_size = (int)NN_MIN(nn_round_up(nn_divide_up(layer->classes, SHARDS), 8 * STRIP_ROWS),
-                                 LARGEST_SHARD);
+    /* Rounded down, so that what is left over is a small shard, and threads get equal work. */
+    int even = layer->classes / SHARDS / STRIP_ROWS * STRIP_ROWS;
+    job.shard_size = NN_MIN(NN_MAX(even, 8 * STRIP_ROWS), LARGEST_SHARD);
     job.shards = (int)nn_divide_up(layer->classes, job.shard_size);
     /* Each tile passes over the weight and its gradient, so a wider layer takes taller tiles. */
     int64_t tile_rows = layer->dx ? NN_MAX(layer->width, LEAST_TILE_ROWS) : 4 * LEAST_TILE_ROWS;
@@ -295,8 +325,6 @@ bool nn_cpu_output_layer(Device *self, const OutputLayer *layer)
         nn_parallel(job.panels, join_shards, &job);
         if (!layer->dx)
             continue;
-        GemmShape shape = {.n = layer->width, .k = job.rows, .ldb = layer->width};
-        nn_pack_panels(&shape, layer->x + job.first * layer->width, job.x_packed);
         nn_parallel(job.shards, backward_shard, &job);
         nn_parallel(job.panels, gather_dx, &job);
     }
