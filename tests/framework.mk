@@ -7,7 +7,10 @@ PYTEST := -B -m pytest -q -p no:cacheprovider
 
 include tests/emulation/emulation.mk
 
-.PHONY: test-cloud test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: docs test-cloud test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+
+docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## write docs/options.md from the option tables
+	@tests/tools/options_page.sh $(BUILD) >$(BUILD)/options.md && mv $(BUILD)/options.md docs/options.md
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2

@@ -1,9 +1,29 @@
 #include "base/formats/json.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/core/files.h"
+
+/* cJSON only says where it stopped, give or take a character. These are what hands leave. */
+static const char *likely_cause(const char *text, const char *stop, size_t size)
+{
+    if (!size)
+        return ": it is empty";
+    if (*stop == '/' || *stop == '#')
+        return ": it cannot have comments";
+    if (*stop == '\'' || (stop > text && stop[-1] == '\''))
+        return ": texts take double quotes";
+    for (const char *c = stop; c > text && c >= stop - 1; c--) {
+        const char *before = c - 1;
+        while (before > text && isspace((unsigned char)*before))
+            before--;
+        if ((*c == ']' || *c == '}') && *before == ',')
+            return ": a comma has nothing after it";
+    }
+    return "";
+}
 
 cJSON *nn_parse_json(const char *text, size_t size, const char *name)
 {
@@ -19,9 +39,7 @@ cJSON *nn_parse_json(const char *text, size_t size, const char *name)
         column = *c == '\n' ? 1 : column + 1;
     }
     nn_bad_input("%s:%ld:%ld: not valid JSON%s", name, line, column,
-                 json   ? ": text follows the end"
-                 : size ? ""
-                        : ": it is empty");
+                 json ? ": text follows the end" : likely_cause(text, end, size));
     cJSON_Delete(json);
     return NULL;
 }

@@ -117,7 +117,26 @@ TEST(text_stays_text_in_svg_markdown_and_shell)
     nn_buffer_free(&text);
 }
 
+TEST(json_that_was_edited_by_hand_is_refused_with_the_cause)
+{
+    const char *const cases[][2] = {
+        {"[1, 2,\n]", "f:2:1: not valid JSON: a comma has nothing after it"},
+        {"{\"a\": 1, }", "a comma has nothing after it"},
+        {"{\"a\": 1, }\n", "a comma has nothing after it"},
+        {"// a cell\n{}", "f:1:1: not valid JSON: it cannot have comments"},
+        {"{'a': 1}", "texts take double quotes"},
+        {"['a']", "texts take double quotes"},
+        {"{} {}", "text follows the end"},
+        {"", "it is empty"},
+    };
+    for (int i = 0; i < NN_COUNT(cases); i++) {
+        assert_null(nn_parse_json(cases[i][0], strlen(cases[i][0]), "f"));
+        assert_error(NN_BAD_INPUT, cases[i][1]);
+    }
+}
+
 RUN_TESTS(CASE(every_flipped_bit_and_every_cut_of_a_checkpoint_is_noticed),
           CASE(a_damaged_header_never_points_outside_the_file),
-          CASE(json_is_strict_versioned_and_always_utf8), CASE(the_masked_crc_is_tensorflows),
-          CASE(text_stays_text_in_svg_markdown_and_shell))
+          CASE(json_is_strict_versioned_and_always_utf8),
+          CASE(json_that_was_edited_by_hand_is_refused_with_the_cause),
+          CASE(the_masked_crc_is_tensorflows), CASE(text_stays_text_in_svg_markdown_and_shell))
