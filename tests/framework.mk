@@ -7,10 +7,13 @@ PYTEST := -B -m pytest -q -p no:cacheprovider
 
 include tests/emulation/emulation.mk
 
-.PHONY: docs test-cloud test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
+.PHONY: docs test-docs bench-scale test-cloud test-kubeflow test-image bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench gpu-check
 
 docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## write docs/options.md from the option tables
 	@tests/tools/options_page.sh $(BUILD) >$(BUILD)/options.md && mv $(BUILD)/options.md docs/options.md
+
+test-docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## check the options page and the manual's links
+	@tests/run.sh $(BUILD) tests/docs
 
 test-portable: ## the unit tests with no CUDA toolkit, for any processor and, if this one has more, AVX2
 	@$(MAKE) test-unit BUILD=$(BUILD)/portable ARCH= CFLAGS=-O2
@@ -63,6 +66,9 @@ fuzz: ## run libFuzzer on each parser for FUZZ_SECONDS (needs clang; ONLY=NAME p
 
 bench: all ## time each workload here and in PyTorch, and print the ratios (PYTHON= if you have torch)
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/compare.py $(BUILD)/trellis $(BENCH)
+
+bench-scale: all ## show how time and memory grow with ten times the text, vocabulary and images
+	@python3 -B tests/bench/scaling.py $(BUILD)/trellis
 
 bench-serve: all ## load the server and PyTorch behind FastAPI in turn, and print the ratio
 	@scripts/setup.sh load

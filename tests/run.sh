@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # tests/run.sh BUILD [TEXT]: runs the test files whose paths contain TEXT, JOBS at a time, and sums them up.
 # EXCEPT="A|B" leaves out those whose paths contain one of those.
-# Those under tests/data need real data, and those under tests/cluster root, so they must be asked for.
+# Those under tests/data need real data, those under tests/cluster root, and those under tests/docs
+# an unchanged set of options, so they must be asked for.
 set -uo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/.." || exit
@@ -31,7 +32,7 @@ run_file() {
 # The slowest first.
 files=()
 for file in tests/emulation/test_*.sh tests/*/test_*.sh {models,dataloaders}/*/tests/test*.sh tests/unit/test_*.c; do
-    [[ $file == *"${2-}"* && ($file != tests/@(data|cluster)/* || ${2-} == tests/@(data|cluster)*) ]] || continue
+    [[ $file == *"${2-}"* && ($file != tests/@(data|cluster|docs)/* || ${2-} == tests/@(data|cluster|docs)*) ]] || continue
     [[ $file != *@(${EXCEPT:-//})* ]] || continue
     [[ " ${files[*]} " == *" $file "* ]] || files+=("$file")
 done

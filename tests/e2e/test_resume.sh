@@ -165,7 +165,7 @@ test_an_unscored_cell_does_not_displace_a_found_one() {
 # Stored by the first release. Never regenerate it: a new format gets a new folder.
 test_what_format_1_stored_still_opens() {
     cp -r "$PROJECT"/tests/fixtures/format1/. .
-    for job in search retrain; do
+    for job in search retrain averaged; do
         trellis eval jobs/$job >scores.json 2>/dev/null
         loss='(.valid_loss // .shared_valid_loss)'
         holds scores.json "$loss - $(jq ".metrics | $loss" jobs/$job/summary.json) | fabs < 1e-4"

@@ -22,6 +22,8 @@ test_rivals_get_the_same_budget_and_size() {
     for line in 'learning_rate: 0.01' 'input_dropout: 0.65' 'activation_penalty: 2' 'grad_clip: 0.25' 'seed: 9'; do
         has $job/seed9-lstm/config.yaml "$line"
     done
+    fields='[paths | map(strings) | join(".")] | unique'
+    holds $job/verdict.json "$(jq -c "$fields" "$PROJECT/tests/fixtures/format1/verdict.json") - ($fields) == []"
     has $job/verdict.md '| LSTM | 4 |'
     has $job/verdict.svg 'best random cell of 2'
     equal "$(grep -c '^## ' training_log.md) $(grep -c '^- Verdict: ' training_log.md)" "1 3"

@@ -49,6 +49,23 @@ TEST(max_pooling_passes_nan_on)
     close_test_graph();
 }
 
+TEST(single_steps_of_a_gru_end_where_the_layer_does)
+{
+    open_test_graph();
+    Network network = {0};
+    Gru layer = nn_new_gru(nn_root_builder(&network), "gru", 1, 3);
+    assert_ok(nn_allocate_weights(&network));
+    Tensor x = nn_floats(NN_SHAPE(2, 2, 1), (const float[]){1, -2, 3, 0.5F});
+    Tensor whole = nn_constant(NN_SHAPE(2, 3), 0), stepped = nn_constant(NN_SHAPE(2, 3), 0);
+    nn_gru(x, &whole, layer);
+    for (int t = 0; t < 2; t++)
+        stepped = nn_gru_step(nn_at(x, t), stepped, layer);
+    assert_true(nn_value(nn_sum(nn_abs(whole))) > 0.1);
+    assert_near(nn_value(nn_sum(nn_abs(nn_sub(whole, stepped)))), 0, 1e-5);
+    nn_free_network(&network);
+    close_test_graph();
+}
+
 TEST(a_shape_mistake_names_the_layer_and_both_shapes)
 {
     open_test_graph();
@@ -83,4 +100,5 @@ TEST(a_shape_mistake_names_the_layer_and_both_shapes)
 
 RUN_TESTS(CASE(batch_norm_keeps_running_statistics_of_finite_batches),
           CASE(scalar_functions_hold_over_their_range), CASE(max_pooling_passes_nan_on),
+          CASE(single_steps_of_a_gru_end_where_the_layer_does),
           CASE(a_shape_mistake_names_the_layer_and_both_shapes))

@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""Trains for an epoch on made-up data of one size and of ten times it; prints how the cost grows.
+
+The models are small, so that whatever else grows with the data is not hidden behind them.
+"""
+
+import argparse
+import os
+import random
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+SIDE = 28
+TEXT_MODEL = "--model enas --mode single --cell tanh --shared_max_step 0 --optimizer adam"
+TEXT_MODEL += " --learning_rate 0.005 --shared_hid 32 --shared_embed 32"
+
+
+def write_text(folder: Path, tokens: int, vocabulary: int) -> None:
+    with (folder / "text.txt").open("w") as file:
+        for start in range(0, tokens, 20):
+            # Every word comes once, and the rest are drawn.
+            ids = (
+                i if i < vocabulary else random.randrange(vocabulary)
+                for i in range(start, start + 20)
+            )
+            print(*(f"w{i}" for i in ids), file=file)
+
+
+def write_idx(folder: Path, count: int) -> None:
+    with (folder / "train-images-idx3-ubyte").open("wb") as file:
+        file.write(struct.pack(">4i", 0x803, count, SIDE, SIDE))
+        for _ in range(count):
+            file.write(random.randbytes(SIDE * SIDE))
+    labels = struct.pack(">2i", 0x801, count) + bytes(i % 10 for i in range(count))
+    (folder / "train-labels-idx1-ubyte").write_bytes(labels)
+
+
+def png_chunk(body: bytes) -> bytes:
+    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+
+def write_pngs(folder: Path, count: int) -> None:
+    header = b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR" + struct.pack(">2IB4x", SIDE, SIDE, 8))
+    for i in range(count):
+        rows = b"".join(b"\0" + random.randbytes(SIDE) for _ in range(SIDE))
+        path = folder / str(i % 10) / f"{i}.png"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(header + png_chunk(b"IDAT" + zlib.compress(rows)) + png_chunk(b"IEND"))
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    size: int
+    write: Callable[[Path, int], None]
+    flags: str
+
+
+AXES = [
+    Axis("tokens", 1_000_000, lambda folder, n: write_text(folder, n, 2000), TEXT_MODEL),
+    Axis("vocabulary", 10_000, lambda folder, n: write_text(folder, 200_000, n), TEXT_MODEL),
+    Axis("IDX images", 60_000, write_idx, "--model mlp --batch_size 128"),
+    Axis("PNG files", 10_000, write_pngs, "--model mlp --batch_size 128"),
+]
+
+
+def cost(trellis: str, axis: Axis, size: int) -> tuple[float, float]:
+    """Seconds and peak MB of the whole process, from reading the data to the export."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "data")
+        folder.mkdir()
+        axis.write(folder, size)
+        data = next(folder.glob("*.txt"), folder)
+        command = [trellis, "train", "--config", "/dev/null", "--dataset", str(data)]
+        command += [*axis.flags.split(), "--num_epochs", "1", "--verbosity", "error"]
+        start = time.perf_counter()
+        with subprocess.Popen(command, cwd=scratch) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            sys.exit(f"error: {' '.join(command)} failed")
+        return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trellis", help="the program")
+    trellis = os.path.abspath(parser.parse_args().trellis)
+    random.seed(0)
+    print(f"{'ten times the':<14} {'from':>9} {'seconds':>22} {'peak MB':>22}")
+    for axis in AXES:
+        small, large = cost(trellis, axis, axis.size), cost(trellis, axis, 10 * axis.size)
+        cells = [f"{a:.1f} to {b:.1f}, {b / a:.1f}x" for a, b in zip(small, large)]
+        print(f"{axis.name:<14} {axis.size:>9} {cells[0]:>22} {cells[1]:>22}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
