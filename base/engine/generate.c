@@ -4,6 +4,7 @@
 
 #include "base/data/lanes.h"
 #include "base/engine/predict.h"
+#include "base/kernels/scalar.h"
 
 enum { MOST_PROBABILITIES = 1 << 21 }; /* read back at once */
 enum { TURN_STEPS = 64 };              /* before other requests get theirs */
@@ -18,19 +19,28 @@ struct Text {
     cJSON *next_words;
 };
 
-static int32_t draw(const float *p, int classes, float temperature, Rng *rng)
+int32_t nn_draw_class(const float *p, int classes, float temperature, Rng *rng)
 {
     int likeliest = 0;
+    float most = p[0];
     for (int id = 1; id < classes; id++)
-        likeliest = p[id] > p[likeliest] ? id : likeliest;
+        if (p[id] > most)
+            most = p[likeliest = id];
+    if (!(temperature > 0))
+        return likeliest;
+    /* Not powf, which at one word a step costs more than a small model does. */
+    float *weights = nn_resize(NULL, (size_t)classes, sizeof *weights);
+    for (int id = 0; id < classes; id++)
+        weights[id] = nn_expf(nn_logf(p[id] / most) / temperature);
     double total = 0;
-    for (int id = 0; temperature > 0 && id < classes; id++)
-        total += powf(p[id] / p[likeliest], 1 / temperature);
+    for (int id = 0; id < classes; id++)
+        total += weights[id];
     double left = total * nn_random_unit(rng);
-    for (int id = 0; temperature > 0 && id < classes; id++)
-        if ((left -= powf(p[id] / p[likeliest], 1 / temperature)) < 0)
-            return id;
-    return likeliest;
+    int drawn = 0;
+    while (drawn < classes && !((left -= weights[drawn]) < 0))
+        drawn++;
+    free(weights);
+    return drawn < classes ? drawn : likeliest;
 }
 
 /* `p` is what the model expects after the next word; if the word after that is given, only of it.
@@ -45,7 +55,7 @@ static void take_prediction(const DataSpec *data, Text *text, const float *p)
     if (step + 1 == text->given)
         nn_add_likeliest(text->next_words, "word", data, p, text->request->top);
     if (text->request->words)
-        NN_PUSH(text->ids, draw(p, data->classes, text->request->temperature, &text->rng));
+        NN_PUSH(text->ids, nn_draw_class(p, data->classes, text->request->temperature, &text->rng));
 }
 
 /* Runs each text's next `fresh` steps, with the `again` before them as context. */

@@ -36,6 +36,8 @@ void nn_free_request(Request *request);
 
 bool nn_continue_texts(const Experiment *experiment, Request *const *requests, int count);
 void nn_free_text(Request *request);
+/* In proportion to p ^ (1 / temperature); at 0, the likeliest. */
+int32_t nn_draw_class(const float *p, int classes, float temperature, Rng *rng);
 /* Whether all that a step learns from earlier ones comes through the carried states, so that a text
  * can be cut anywhere. */
 bool nn_is_recurrent(const Experiment *experiment);

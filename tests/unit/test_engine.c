@@ -1,6 +1,7 @@
 /* The engine, with a model that has no trainer of its own. */
 #include "base/engine/checkpoint_files.h"
 #include "base/engine/job.h"
+#include "base/engine/predict.h"
 #include "tests/support/support.h"
 #include "tests/support/toy.h"
 
@@ -180,7 +181,27 @@ TEST(an_export_path_is_remembered_and_a_stored_config_repeats_the_run)
     nn_buffer_free(&output);
 }
 
-RUN_TESTS(CASE(a_model_of_build_and_forward_trains_evaluates_and_predicts),
+TEST(words_are_drawn_as_the_temperature_says)
+{
+    enum { DRAWS = 20000 };
+    const float p[] = {0, 0.1F, 0.6F, 0, 0.3F}, temperatures[] = {0.01F, 0.5F, 1, 4};
+    Rng rng = {.key = 1};
+    for (int t = 0; t < NN_COUNT(temperatures); t++) {
+        double counts[NN_COUNT(p)] = {0}, total = 0;
+        for (int i = 0; i < DRAWS; i++)
+            counts[nn_draw_class(p, NN_COUNT(p), temperatures[t], &rng)]++;
+        for (int id = 0; id < NN_COUNT(p); id++)
+            total += pow((double)p[id], 1.0 / temperatures[t]);
+        for (int id = 0; id < NN_COUNT(p); id++)
+            assert_near(counts[id] / DRAWS, pow((double)p[id], 1.0 / temperatures[t]) / total,
+                        p[id] > 0 ? 0.015 : 0);
+    }
+    assert_int_equal(nn_draw_class(p, NN_COUNT(p), 0, &rng), 2);
+    assert_int_equal(nn_draw_class((const float[]){NAN, NAN}, 2, 1, &rng), 0);
+}
+
+RUN_TESTS(CASE(words_are_drawn_as_the_temperature_says),
+          CASE(a_model_of_build_and_forward_trains_evaluates_and_predicts),
           CASE(accumulating_equals_a_larger_batch), CASE(more_steps_or_epochs_just_continue),
           CASE(an_average_is_exported_and_leaves_the_training_alone),
           CASE(patience_stops_early_and_the_best_is_kept_and_exported),
