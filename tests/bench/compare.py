@@ -78,7 +78,7 @@ def main() -> None:
         ours: list[Timing] = []
         theirs: list[Timing] = []
         for _ in range(args.rounds):
-            ours.append(measure([args.trellis, *common, args.threads]))
+            ours.append(measure([args.trellis, *common, args.threads, "--verbosity", "warn"]))
             flags = [str(ours[-1].threads), *(["--compile"] if args.compile else [])]
             theirs.append(measure([*reference, *common, *flags]))
         ratios = [b.milliseconds / a.milliseconds for a, b in zip(ours, theirs)]

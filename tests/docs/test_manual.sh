@@ -26,12 +26,12 @@ test_every_link_leads_somewhere() {
 test_every_target_and_file_that_it_names_exists() {
     cd "$PROJECT" || return
     targets=$(make -s help)
-    for target in $(grep -ohP '(^|`)make \K[a-z-]+' README.md docs/*.md | sort -u); do
+    while read -r target; do
         [[ $targets == *"make $target "* ]] || fail "the manual names \"make $target\", which there is not"
-    done
-    for path in $(grep -ohP '(?<![\w/.])(base|scripts|tests|kubeflow|template|models/enas)/[\w/.]*\w' README.md docs/*.md | sort -u); do
+    done < <(grep -ohP '(^|`)make \K[a-z-]+' README.md docs/*.md | sort -u)
+    while read -r path; do
         check test -e "$path"
-    done
+    done < <(grep -ohP '(?<![\w/.])(base|scripts|tests|kubeflow|template|models/enas)/[\w/.]*\w' README.md docs/*.md | sort -u)
 }
 
 run_tests

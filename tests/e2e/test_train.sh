@@ -130,7 +130,7 @@ test_usage_and_help() {
 
 test_bench_prints_a_line_of_json() {
     for workload in enas-small-{train,reward,retrain}; do
-        trellis bench $workload --seconds 0 --vocabulary_size 50 >line.json
+        trellis bench "$workload" --seconds 0 --vocabulary_size 50 >line.json
         holds line.json ".workload == \"$workload\" and .ms_per_step > 0 and .skipped_updates == 0 and .gflops == null"
     done
     trellis bench enas-small-reward --seconds 0 >line.json

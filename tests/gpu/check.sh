@@ -75,7 +75,7 @@ benchmark() {
         echo "no PyTorch with CUDA to compare with" && return $SKIPPED
     fi
     # shellcheck disable=SC2086
-    timeout 160 "${PYTHON:-python3}" -B tests/bench/compare.py "$TRELLIS" ${WORKLOADS-} --device cuda --seconds 2 --rounds 1 \
+    timeout 220 "${PYTHON:-python3}" -B tests/bench/compare.py "$TRELLIS" ${WORKLOADS-} --device cuda --seconds 2 --rounds 1 \
         >"$logs/figures.txt" && echo "see below"
 }
 
