@@ -166,8 +166,8 @@ test_a_killed_run_is_lost_and_stop_never_trusts_a_pid_file() {
     trellis runs list --json >list.json
     holds list.json '.[0].status == "running"'
     kill -KILL "$(<runlogs/cpu.pid)"
-    eventually no_pid_files
-    has training_log.md "- Status: lost"
+    eventually grep -qF -- "- Status: lost" training_log.md
+    check no_pid_files
     sleep 60 &
     echo $! >"runlogs/$job/cpu.pid"
     ok trellis runs stop "$job"
@@ -185,7 +185,8 @@ test_a_copied_job_gets_its_own_entry_and_a_removed_one_a_true_result() {
     ok trellis runs list
     check grep -q "^$(job_named b) .* outputs/fork$" <<<"$said"
     mv outputs/fork ../elsewhere
-    eventually no_pid_files
+    eventually grep -qF "Status: failed" training_log.md
+    check no_pid_files
     entry_of "$(job_named b)" >entry.md
     has entry.md "Status: failed"
 }
