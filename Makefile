@@ -15,8 +15,8 @@ ARCH_FLAGS := $(if $(ARCH),-march=$(ARCH)) -mprefer-vector-width=512
 else
 ARCH_FLAGS := $(if $(ARCH),$(if $(filter armv%,$(ARCH)),-march,-mcpu)=$(ARCH))
 endif
-# After `make bundle`, the libraries come from that folder, with no need for packages.
-BUNDLE := $(wildcard bundle/lib)
+# Where packages are missing, the folder that `make bundle` made stands in for them.
+BUNDLE := $(shell pkg-config --exists $(PACKAGES) cmocka 2>/dev/null || ls -d bundle/lib 2>/dev/null)
 ifeq ($(BUNDLE),)
 # Optional: without the first, only `trellis serve` is missing; without the second, distributed training.
 SERVER ?= $(shell pkg-config --exists libmicrohttpd 2>/dev/null && echo libmicrohttpd)

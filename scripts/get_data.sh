@@ -13,13 +13,13 @@ fail() {
     exit "$1"
 }
 
+has() { command -v "$1" >/dev/null; }
+
 download() {
-    if command -v curl >/dev/null; then
+    if has curl; then
         curl --fail --location --silent --show-error --connect-timeout 20 --retry 2 -o "$2" "$1"
-    elif command -v wget >/dev/null; then
-        wget --quiet --timeout 20 --tries 3 -O "$2" "$1"
     else
-        fail 1 "downloading needs curl or wget"
+        wget --quiet --timeout 20 --tries 3 -O "$2" "$1"
     fi
 }
 
@@ -42,7 +42,7 @@ unpack() {
     case $1 in
     *.tar.gz | *.tgz) tar -xzf "$1" -C "$2" --strip-components 1 --no-same-owner ;;
     *.zip)
-        command -v unzip >/dev/null || fail 1 "this data set needs unzip"
+        has unzip || "$scripts/setup.sh" download
         unzip -q -j "$1" -d "$2"
         ;;
     *) mv "$1" "$2" ;;
@@ -63,6 +63,7 @@ if [[ -d $target && -n $(ls -A "$target") ]]; then
     exit 0
 fi
 
+has curl || has wget || "$scripts/setup.sh" download
 mkdir -p "$data_dir"
 work=$(mktemp -d "$data_dir/.$name.XXXXXX")
 trap 'rm -rf "$work"' EXIT

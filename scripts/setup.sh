@@ -34,6 +34,9 @@ ssh    openssh-client   has ssh
 ssh    openssh-server   test -x /usr/sbin/sshd
 buckets rclone          has rclone
 buckets ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
+download curl           has curl
+download ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
+download unzip          has unzip
 tools  curl             has curl
 tools  unzip            has unzip
 tools  jq               has jq

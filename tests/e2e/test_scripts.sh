@@ -44,6 +44,22 @@ test_get_data_leaves_nothing_after_a_wrong_checksum() {
     says "ptb, wikitext2, mnist, fashion-mnist, cifar10"
 }
 
+test_get_data_has_its_tools_installed() {
+    mkdir site bin
+    (cd data && zip -qr ../site/z.zip tiny)
+    serve site
+    echo "zipped $(sum_of sha256sum site/z.zip) $address/z.zip" >sets.txt
+    printf '#!/bin/sh\necho "$*" >>setup.log\nln -sf %s %s bin\n' "$(type -P curl)" "$(type -P unzip)" >scripts/setup.sh
+    cp -s /usr/bin/* bin 2>/dev/null || true
+    for missing in "curl wget" unzip; do
+        (cd bin && xargs rm -f <<<"$missing")
+        PATH=$PWD/bin ok scripts/get_data.sh zipped
+        check cmp data/tiny/train.txt data/zipped/train.txt
+        equal "$(<setup.log)" download
+        rm -r data/zipped setup.log
+    done
+}
+
 test_setup_installs_only_what_is_missing() {
     mkdir bin
     printf '#!/bin/sh\necho "$*" >>apt.log\n' >bin/apt-get
@@ -62,6 +78,8 @@ test_setup_installs_only_what_is_missing() {
 test_a_bundle_links_and_runs_without_the_packages() {
     copy_source
     ok make bundle
+    ok make build/flags BUILD=build
+    lacks build/flags bundle/ # the packages come first, since they can also serve
     PKG_CONFIG_LIBDIR=/nowhere ok make -j2 build/trellis BUILD=build CFLAGS=-O0
     for library in openblas cyaml yaml-0 cjson z stb gfortran; do
         check grep -qF "$PWD/bundle/lib/lib$library.so" <(ldd build/trellis)
