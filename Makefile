@@ -53,7 +53,6 @@ Q := $(if $(V),,@)
 
 .PHONY: all run setup install uninstall dist bundle clean help libraries FORCE
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 all: $(BUILD)/trellis optional-cuda ## build build/trellis, and the CUDA plugin if there is nvcc
 

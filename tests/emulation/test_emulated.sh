@@ -123,6 +123,15 @@ test_gpu_check_prints_its_table() {
     says "no PyTorch with CUDA"
 }
 
+test_kernels_added_after_a_build_reach_the_plugin() {
+    emulate
+    copy_source emulated kernels tests
+    awk '/^```/ && inside { exit } inside; /^```c$/ { inside = 1 }' "$PROJECT/docs/ops.md" >models/mlp/cube_kernels.h
+    touch -d 2000-01-01 models/mlp/cube_kernels.h # as if from an archive
+    ok make BUILD="$build" "$build/tests/emulated_cuda.so"
+    check grep -q cube_kernel "$build/tests/emulated_cuda.so"
+}
+
 # plant FILE SED_SCRIPT CASES: rebuilds the plugin with a bug, and runs the op cases that match.
 plant() {
     emulate

@@ -52,8 +52,8 @@ $(BUILD)/kernels/base.cu: FORCE
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' $(BASE_KERNELS) >$@.$$$$ && $(update)
 
-$(BUILD)/kernels/%_kernels.cu:
+$(MODEL_KERNELS:%.h=$(BUILD)/kernels/%.cu): $(BUILD)/kernels/%.cu:
 	@mkdir -p $(@D)
-	@echo '#include "$*_kernels.h"' >$@
+	@echo '#include "$*.h"' >$@
 
 -include $(CUDA_OBJECTS:.o=.d) $(BUILD)/cuda/$(NCCL_UNIT).d
