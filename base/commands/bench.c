@@ -25,12 +25,17 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void add_share_of_peak(cJSON *result, Device *device, double flops)
+/* 0 where it cannot be measured. */
+static double peak_flops(Device *device)
+{
+    return device->peak_flops && !nn_team()->is_connected ? device->peak_flops(device) : 0;
+}
+
+static void add_share_of_peak(cJSON *result, double flops, double peak)
 {
     cJSON_AddNumberToObject(result, "gflops", round(flops / 1e8) / 10);
-    if (!device->peak_flops || nn_team()->is_connected)
+    if (peak <= 0)
         return;
-    double peak = device->peak_flops(device);
     cJSON_AddNumberToObject(result, "peak_gflops", round(peak / 1e8) / 10);
     cJSON_AddNumberToObject(result, "share_of_peak", round(1e3 * flops / peak) / 1e3);
 }
@@ -39,6 +44,8 @@ static void measure(Run *run, const Workload *workload, double seconds)
 {
     NN_ARRAY(double) times = {0};
     int64_t earlier_bytes = nn_gradient_bytes();
+    /* Before and after, since a peak that was measured in a slow moment would flatter us. */
+    double peak = workload->flops > 0 ? peak_flops(run->experiment->device) : 0;
     nn_run_step(run);
     nn_wait();
     for (double total = 0; nn_ok() && (times.count < 3 || total < seconds);) {
@@ -58,7 +65,8 @@ static void measure(Run *run, const Workload *workload, double seconds)
         cJSON_AddStringToObject(result, "workload", workload->name);
         cJSON_AddNumberToObject(result, "ms_per_step", round(1e6 * median) / 1e3);
         if (workload->flops > 0)
-            add_share_of_peak(result, run->experiment->device, workload->flops / median);
+            add_share_of_peak(result, workload->flops / median,
+                              fmax(peak, peak_flops(run->experiment->device)));
         cJSON_AddNumberToObject(result, "steps", (double)times.count);
         cJSON_AddNumberToObject(result, "skipped_updates", (double)run->state.skipped_updates);
         cJSON_AddNumberToObject(result, "peak_mb", round((double)usage.ru_maxrss * 1024 / 1e6));
