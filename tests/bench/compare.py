@@ -89,7 +89,7 @@ def main() -> None:
         share = f"{gflops / peak:.0%}" if peak and gflops else "-"
         compiling = f"  after {theirs[0].first_step_seconds:.0f} s of compiling"
         print(
-            f"{name:<20} {median_ms(ours):>10.1f} {median_ms(theirs):>10.1f}"
+            f"{name:<20} {median_ms(ours):>10.2f} {median_ms(theirs):>10.2f}"
             f" {statistics.median(ratios):>6.2f}x {spread:>11} {gflops:>8.0f} {share:>8}"
             f" {max(t.peak_mb for t in ours):>8.0f} {max(t.peak_mb for t in theirs):>8.0f}"
             f"{compiling if args.compile else ''}",

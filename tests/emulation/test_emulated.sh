@@ -11,6 +11,7 @@ unit() { (cd "$PROJECT" && "$BUILD/tests/$1" "${@:2}"); }
 
 test_op_cases_in_order_with_the_pool() { emulate && ok unit test_ops; }
 test_op_cases_shuffled_and_each_tensor_between_guards() { emulate && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_ops; }
+test_products_on_every_route() { emulate && ok unit test_products && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_products; }
 test_golden_files() { emulate && ok unit test_golden && EMULATED_SHUFFLE=1 TRELLIS_NO_POOL=1 ok unit test_golden; }
 test_optimisers_autograd_and_enas() { emulate && ok unit test_optim && ok unit test_autograd && ok unit test_layers && ok unit test_enas; }
 

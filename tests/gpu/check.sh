@@ -80,12 +80,14 @@ benchmark() {
 }
 
 step "op cases" unit 90 test_ops
+step products unit 20 test_products
 step "golden files" unit 20 test_golden
 step optimisers unit 20 test_optim
 step "ENAS faults" unit 50 test_enas
 step "memcheck golden" sanitize memcheck test_golden
 step "memcheck gate" sanitize memcheck test_ops 'enas*'
 step "racecheck sums" sanitize racecheck test_ops 'step_norm [5*'
+step "memcheck products" sanitize memcheck test_products
 step "racecheck softmax" sanitize racecheck test_ops 'softmax [2*'
 step "memcheck convolution" sanitize memcheck test_ops 'conv2d [2*'
 step "tracks the CPU" tracks_cpu
