@@ -16,6 +16,7 @@
 #include "base/layers/layers.h"
 #include "base/model/contest.h"
 #include "base/model/logging.h"
+#include "base/model/pretrained.h"
 #include "base/model/stage.h"
 #include "base/model/workload.h"
 
@@ -39,4 +40,5 @@ typedef struct {
     /* With `save`, if `forward` reads what the trainer sets: fixes that in a copy of the state, so
      * that the probe of saved weights runs the same network each time. */
     void (*prepare_probe)(void *copy);
+    const Family *families; /* of pretrained weights that it takes; ends with {0} */
 } BaseModel;
