@@ -27,17 +27,25 @@ static void add_names(Names *names, const char *const *list, int count)
         nn_add_name(names, list[i], strlen(list[i]));
 }
 
-static bool open_reviews(void *self, const DataSource *source, DataSpec *spec)
+/* Pretrained weights bring a tokenizer, which may split a word. */
+static FieldSpec review_field(const DataSpec *spec)
 {
-    (void)self;
-    if (!nn_refuse_files_beside(source))
-        return false;
+    if (spec->tokenizer)
+        return (FieldSpec){"review", .kind = NN_AS_SUBWORDS, .shape = NN_SHAPE(3 * LONGEST)};
     FieldSpec review = {"review", .kind = NN_AS_WORDS, .shape = NN_SHAPE(LONGEST)};
     add_names(&review.names, (const char *[]){NN_UNKNOWN_TOKEN}, 1);
     add_names(&review.names, praise, NN_COUNT(praise));
     add_names(&review.names, blame, NN_COUNT(blame));
     add_names(&review.names, filler, NN_COUNT(filler));
-    nn_add_field(spec, review);
+    return review;
+}
+
+static bool open_reviews(void *self, const DataSource *source, DataSpec *spec)
+{
+    (void)self;
+    if (!nn_refuse_files_beside(source))
+        return false;
+    nn_add_field(spec, review_field(spec));
     if (!spec->saved) {
         NN_PUSH(spec->columns, (Column){nn_copy_text("review"), .unused = true, .is_field = true});
         NN_PUSH(spec->columns, (Column){nn_copy_text("days"), .mean = 5.5, .deviation = 3});

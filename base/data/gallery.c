@@ -187,11 +187,16 @@ static bool is_shrunk(const Gallery *gallery, const char *image_shape)
                             NN_MAX(gallery->first.dim[0], gallery->first.dim[1]) > LARGEST_KEPT);
 }
 
-Shape nn_foresee_shape(const Gallery *gallery, const char *image_shape)
+Shape nn_foresee_shape(const Gallery *gallery, const char *image_shape, const DataSpec *spec)
 {
-    Shape shape = image_shape ? parse_shape(image_shape) : gallery->first;
+    Shape expected = spec->expected.image;
+    Shape shape = image_shape     ? parse_shape(image_shape)
+                  : expected.rank ? expected
+                                  : gallery->first;
     if (!shape.rank)
         return shape;
+    if (expected.rank)
+        return NN_SHAPE(shape.dim[0], shape.dim[1], expected.dim[2]);
     if (is_shrunk(gallery, image_shape))
         shrink(gallery, &shape);
     int own = gallery->first.dim[2];
@@ -202,13 +207,19 @@ Shape nn_foresee_shape(const Gallery *gallery, const char *image_shape)
     return shape;
 }
 
-static bool choose_shape(const Gallery *gallery, const char *image_shape, Shape *shape)
+static bool choose_shape(const Gallery *gallery, const char *image_shape, const DataSpec *spec,
+                         Shape *shape)
 {
-    *shape = nn_foresee_shape(gallery, image_shape);
+    *shape = nn_foresee_shape(gallery, image_shape, spec);
     if (!shape->rank)
         return nn_bad_input("image_shape: expected a size such as 64, 48x64 or 48x64x3, got \"%s\"",
                             image_shape);
-    if (is_shrunk(gallery, image_shape))
+    if (spec->expected.image.rank && !image_shape)
+        nn_guess(
+            (About){.option = "image_shape"},
+            "The images are scaled to %d by %d, as the weights expect; a smaller image_shape is quicker",
+            shape->dim[0], shape->dim[1]);
+    else if (is_shrunk(gallery, image_shape))
         nn_guess((About){.option = "image_shape"},
                  "The images %s, so they are scaled%s to %d by %d; image_shape chooses",
                  gallery->sizes_differ ? "differ in size" : "are large",
@@ -225,7 +236,7 @@ static bool check_saved_shape(const Gallery *gallery, const char *image_shape, c
         return nn_bad_input("these are images, but the model was trained on %s",
                             nn_describe_data(spec).text);
     Shape asked = spec->input;
-    if (image_shape && !choose_shape(gallery, image_shape, &asked))
+    if (image_shape && !choose_shape(gallery, image_shape, spec, &asked))
         return false;
     bool fits_files = gallery->are_arrays && nn_same_shape(asked, gallery->first);
     if (image_shape && !parse_shape(image_shape).dim[2])
@@ -295,7 +306,7 @@ static void choose_background(const Gallery *gallery, InputReading *reading)
 bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec *spec)
 {
     if (!(spec->saved ? check_saved_shape(gallery, image_shape, spec)
-                      : choose_shape(gallery, image_shape, &spec->input)))
+                      : choose_shape(gallery, image_shape, spec, &spec->input)))
         return false;
     int own = gallery->first.dim[2], wanted = spec->input.dim[2];
     if (own != wanted && NN_MAX(own, wanted) > MOST_CHANNELS)
@@ -306,7 +317,12 @@ bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec 
     }
     if (!spec->saved) {
         choose_background(gallery, &spec->reading);
-        spec->reading.reduces_photos = gallery->has_8_bit && !spec->handling.scales_exactly;
+        Resizing *resizing = &spec->reading.resizing;
+        spec->reading.reduces_photos =
+            gallery->has_8_bit && !spec->handling.scales_exactly && !resizing->filter;
+        /* Bare values of the input's shape are not cropped, so no later file may be. */
+        if (resizing->filter && !gallery->has_8_bit && nn_same_shape(gallery->first, spec->input))
+            resizing->crop_share = 1;
     }
     if (gallery->has_values && !spec->saved)
         learn_range(gallery, spec);

@@ -61,9 +61,9 @@ static DataSpec foresee(const Round *round, const ImageFacts *facts)
     Gallery seen = round->images->seen;
     nn_note_facts(&seen, facts);
     bool learns_range = seen.has_16_bit || seen.has_numbers;
-    spec.input = learns_range ? NN_SCALAR : nn_foresee_shape(&seen, round->image_shape);
+    spec.input = learns_range ? NN_SCALAR : nn_foresee_shape(&seen, round->image_shape, &spec);
     spec.fields = (FieldSpecs){&mask, .count = seen.is_stretched};
-    spec.reading.reduces_photos = !spec.handling.scales_exactly;
+    spec.reading.reduces_photos = !spec.handling.scales_exactly && !spec.reading.resizing.filter;
     return spec;
 }
 

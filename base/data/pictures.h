@@ -38,7 +38,7 @@ ImageNotes nn_take_noted(Gallery *gallery);
 void nn_add_noted(Gallery *gallery, ImageNotes image);
 /* The shape that nn_settle_images would give the images so far, without a word. Its rank is 0 if
  * there is none. */
-Shape nn_foresee_shape(const Gallery *gallery, const char *image_shape);
+Shape nn_foresee_shape(const Gallery *gallery, const char *image_shape, const DataSpec *spec);
 /* Fills in the input's shape, by the option if it is set, and the range of the values. */
 bool nn_settle_images(const Gallery *gallery, const char *image_shape, DataSpec *spec);
 

@@ -58,6 +58,8 @@ static CacheKey input_key(const DataSpec *spec, ContentKey content)
                              dim[2],
                              nn_stretches_images(spec),
                              r->reduces_photos,
+                             r->resizing.filter,
+                             r->resizing.crop_share,
                              r->background,
                              r->scales_16_bit,
                              r->pixels_have_fractions,

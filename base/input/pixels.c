@@ -4,13 +4,6 @@
 
 #include "base/input/image_cache.h"
 
-/* Pixels of either type, read as floats from 0 to 1. */
-typedef struct {
-    const uint8_t *bytes;
-    const float *values;
-    Shape shape;
-} Pixels;
-
 static float value_at(const Pixels *p, int64_t index)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one of the two is set */
@@ -100,10 +93,23 @@ static void resample(const Pixels *p, Shape to, bool stretches, float *input)
     free(across);
 }
 
+static void store_resized(const DataSpec *spec, const Pixels *pixels, float *input)
+{
+    const int *to = spec->input.dim;
+    float *values = nn_resize_and_crop(pixels, spec->reading.resizing, to[0], to[1]);
+    Pixels resized = {.values = values, .shape = pixels->shape};
+    for (int64_t pixel = 0; pixel < (int64_t)to[0] * to[1]; pixel++)
+        for (int channel = 0; channel < to[2]; channel++)
+            *input++ = channel_at(&resized, pixel, channel, to[2]);
+    free(values);
+}
+
 static void store(const DataSpec *spec, Pixels pixels, float *input)
 {
     int64_t count = nn_shape_count(spec->input);
-    if (!nn_same_shape(pixels.shape, spec->input))
+    if (spec->reading.resizing.filter && !nn_stretches_images(spec))
+        store_resized(spec, &pixels, input);
+    else if (!nn_same_shape(pixels.shape, spec->input))
         resample(&pixels, spec->input, nn_stretches_images(spec), input);
     else
         for (int64_t i = 0; i < count; i++)
@@ -159,7 +165,10 @@ bool nn_store_value_image(const DataSpec *spec, float *values, Shape shape, floa
         return false;
     for (int64_t i = 0; i < count; i++)
         values[i] = (values[i] - range.low) / (range.high - range.low);
-    store(spec, (Pixels){.values = values, .shape = shape}, input);
+    if (nn_same_shape(shape, spec->input))
+        memmove(input, values, (size_t)count * sizeof *input);
+    else
+        store(spec, (Pixels){.values = values, .shape = shape}, input);
     return true;
 }
 
@@ -186,8 +195,16 @@ static void store_blended(const DataSpec *spec, Image image, float *input)
                              : (own[i] - range.low) / (range.high - range.low) * alpha +
                                    ground * (1 - alpha);
     }
-    store(spec, (Pixels){.values = values, .shape = NN_SHAPE(image.height, image.width, kept)},
-          input);
+    Pixels blended = {.values = values, .shape = NN_SHAPE(image.height, image.width, kept)};
+    /* Pillow's rounding shows in an answer, so an opaque RGBA file must go the way of an RGB one.
+     */
+    uint8_t *bytes = spec->reading.resizing.filter && !image.samples
+                         ? nn_alloc((size_t)(pixels * kept), 1)
+                         : NULL;
+    for (int64_t i = 0; bytes && i < pixels * kept; i++)
+        bytes[i] = (uint8_t)(values[i] * 255 + 0.5F);
+    store(spec, bytes ? (Pixels){.bytes = bytes, .shape = blended.shape} : blended, input);
+    free(bytes);
     free(values);
 }
 

@@ -21,7 +21,7 @@ void nn_store_byte_image(const DataSpec *spec, const uint8_t *pixels, Shape shap
 /* What is black and white in an image of bare numbers: the same as in training. It fails if they
  * are plainly in other units. */
 bool nn_find_pixel_range(const DataSpec *spec, ImageNotes image, Range *range);
-/* Overwrites `values`, which may be `input` if they have its shape. */
+/* Overwrites `values`. If they have the input's shape, they are not resized, and may be `input`. */
 bool nn_store_value_image(const DataSpec *spec, float *values, Shape shape, float *input);
 /* Upright, and with the spec's background behind what is transparent. */
 bool nn_store_encoded_image(const DataSpec *spec, const void *bytes, size_t size, float *input);

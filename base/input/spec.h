@@ -10,6 +10,7 @@
 #include "base/formats/dates.h"
 #include "base/input/fields.h"
 #include "base/input/holdout.h"
+#include "base/input/resizing.h"
 
 typedef enum { NN_TRAIN_SPLIT, NN_VALID_SPLIT, NN_TEST_SPLIT, NN_SPLIT_COUNT } Split;
 
@@ -55,7 +56,14 @@ typedef struct {
     /* A large 8-bit image is rounded to 8 bits once it is scaled, and a JPEG is decoded at a
      * fraction of its size. */
     bool reduces_photos;
+    Resizing resizing; /* that pretrained weights asked for */
 } InputReading;
+
+/* What pretrained weights expect of new data, set before the loader opens it. Zero is nothing. */
+typedef struct {
+    Shape image;     /* image_shape may choose another height and width */
+    int text_length; /* in tokens */
+} ExpectedInput;
 
 /* What options or files state about the data at hand. It overrides the stored InputReading. */
 typedef struct {
@@ -99,6 +107,7 @@ typedef struct {
     SplitSketch sketches[NN_SPLIT_COUNT];
 
     StatedReading stated;
+    ExpectedInput expected;
     ImageHandling handling;
     HeldOutOrder partition;
     const struct Catalog *catalog; /* the loader's, if it has one: where each example came from */

@@ -273,6 +273,10 @@ void nn_add_reading(cJSON *manifest, const DataSpec *data)
     }
     if (reading->reduces_photos)
         cJSON_AddTrueToObject(json, "reduces_photos");
+    if (reading->resizing.filter) {
+        add_choice(json, "resize_filter", NN_RESIZE_FILTERS, (int)reading->resizing.filter);
+        cJSON_AddNumberToObject(json, "crop_share", reading->resizing.crop_share);
+    }
     if (reading->as_format_1)
         cJSON_AddTrueToObject(json, "as_format_1");
     json = cJSON_AddObjectToObject(manifest, "sketches");
@@ -317,7 +321,13 @@ static bool read_reading(const cJSON *manifest, DataSpec *data)
         fmax(nn_json_number(json, "time_step"), 0),
         nn_json_number(json, "trained_until"),
         .reduces_photos = cJSON_IsTrue(nn_json_get(json, "reduces_photos")),
+        .resizing = {(ResizeFilter)read_choice(json, "resize_filter", NN_RESIZE_FILTERS),
+                     nn_json_number(json, "crop_share")},
     };
+    Resizing resizing = data->reading.resizing;
+    if (resizing.filter &&
+        !(resizing.crop_share >= NN_LEAST_CROP_SHARE && resizing.crop_share <= 1))
+        return nn_bad_input("crop_share: expected %g to 1", NN_LEAST_CROP_SHARE);
     for (Split split = 0; split < NN_SPLIT_COUNT; split++) {
         json = nn_json_get(nn_json_get(manifest, "sketches"), nn_split_name(split));
         data->sketches[split] =

@@ -6,7 +6,7 @@
 #include "base/runtime/manifest.h"
 #include "base/runtime/predict.h"
 
-enum { TRIALS = 8 };
+enum { TRIALS = 8, TRIAL_SUBWORDS = 4 };
 
 int nn_needed_fields(const Ports *ports)
 {
@@ -54,12 +54,15 @@ static Examples trial_examples(const DataSpec *data)
         Example example = nn_example_at(examples, i);
         nn_clear_example(example);
         for (const FieldSpec *f = data->fields.items; f < data->fields.items + data->fields.count;
-             f++)
+             f++) {
+            if (f->kind == NN_AS_SUBWORDS) /* a large encoder takes seconds over full texts */
+                nn_set_length(example, f->name, NN_MIN(f->shape.dim[0], TRIAL_SUBWORDS));
             for (int64_t j = 0;
                  f->role == NN_INPUT_FIELD && f->type == NN_F32 && j < nn_shape_count(f->shape);
                  j++)
                 ((float *)nn_values_in(example, f))[j] =
                     ldexpf((float)nn_random_unit(&rng), i + 1 - TRIALS);
+        }
     }
     return examples;
 }

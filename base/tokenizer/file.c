@@ -279,7 +279,49 @@ static bool add_special_id(const cJSON *json, const Tokenizer *t, TokenIds *ids)
     return true;
 }
 
-/* A text is always encoded alone, so the template for pairs is not needed. */
+static bool read_pair_template(Part part, Tokenizer *t)
+{
+    int texts[2] = {0};
+    const cJSON *specials = nn_json_get(part.json, "special_tokens");
+    for (const cJSON *piece = first_of(part, "pair"); piece && nn_ok(); piece = piece->next) {
+        Part one = {piece->child, "post_processor.pair"};
+        const char *name = nn_json_text(one.json, "id", "");
+        const cJSON *ids = nn_json_get(nn_json_get(specials, name), "ids");
+        bool is_second = strcmp(name, "B") == 0;
+        int64_t type;
+        if (!nn_json_count(nn_json_get(one.json, "type_id"), INT16_MAX, &type))
+            return refuse(one, "type_id", "a small whole number");
+        TokenIds own = {0};
+        if (nn_json_get(piece, "Sequence") && (is_second || strcmp(name, "A") == 0)) {
+            texts[is_second]++;
+            NN_PUSH(own, is_second ? NN_SECOND_TEXT : NN_FIRST_TEXT);
+        } else if (!nn_json_get(piece, "SpecialToken") || !cJSON_IsArray(ids)) {
+            refuse(one, "id", "A, B, or one of special_tokens");
+        } else {
+            for (const cJSON *id = ids->child; id; id = id->next)
+                add_special_id(id, t, &own);
+        }
+        for (int64_t i = 0; i < own.count; i++)
+            NN_PUSH(t->pair, (TemplatePiece){own.items[i], (int32_t)type});
+        free(own.items);
+        check_keys(one, "id type_id", "");
+    }
+    return !t->pair.count || (texts[0] == 1 && texts[1] == 1) ||
+           refuse(part, "pair", "each text once");
+}
+
+/* BERT's second text is of type 1. RoBERTa has one type, and doubles the separator. */
+static void imply_pair_template(Tokenizer *t, bool is_bert)
+{
+    int32_t separator = t->after.items[0];
+    NN_PUSH(t->pair, (TemplatePiece){t->before.items[0], 0});
+    NN_PUSH(t->pair, (TemplatePiece){NN_FIRST_TEXT, 0});
+    for (int i = 0; i < (is_bert ? 1 : 2); i++)
+        NN_PUSH(t->pair, (TemplatePiece){separator, 0});
+    NN_PUSH(t->pair, (TemplatePiece){NN_SECOND_TEXT, is_bert});
+    NN_PUSH(t->pair, (TemplatePiece){separator, is_bert});
+}
+
 static bool read_template(Part part, Tokenizer *t)
 {
     int texts = 0;
@@ -297,7 +339,7 @@ static bool read_template(Part part, Tokenizer *t)
             for (const cJSON *id = ids->child; id; id = id->next)
                 add_special_id(id, t, texts ? &t->after : &t->before);
     }
-    return (texts == 1 || refuse(part, "single", "the text once")) &&
+    return (texts == 1 || refuse(part, "single", "the text once")) && read_pair_template(part, t) &&
            check_keys(part, "type single pair special_tokens", "");
 }
 
@@ -310,9 +352,12 @@ static bool read_post_processor(Part part, Tokenizer *t)
     if (!has_type(part, "BertProcessing") && !has_type(part, "RobertaProcessing"))
         return refuse(part, "type",
                       "ByteLevel, TemplateProcessing, BertProcessing or RobertaProcessing");
-    return check_keys(part, "type cls sep add_prefix_space trim_offsets", "") &&
-           add_special_id(cJSON_GetArrayItem(nn_json_get(part.json, "cls"), 1), t, &t->before) &&
-           add_special_id(cJSON_GetArrayItem(nn_json_get(part.json, "sep"), 1), t, &t->after);
+    if (!check_keys(part, "type cls sep add_prefix_space trim_offsets", "") ||
+        !add_special_id(cJSON_GetArrayItem(nn_json_get(part.json, "cls"), 1), t, &t->before) ||
+        !add_special_id(cJSON_GetArrayItem(nn_json_get(part.json, "sep"), 1), t, &t->after))
+        return false;
+    imply_pair_template(t, has_type(part, "BertProcessing"));
+    return true;
 }
 
 /* `truncation` and `padding` are passed over: a model's input has a length of its own. */

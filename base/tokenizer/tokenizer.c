@@ -134,6 +134,7 @@ void nn_free_tokenizer(Tokenizer *tokenizer)
     nn_free_names(&tokenizer->tokens);
     free(tokenizer->before.items);
     free(tokenizer->after.items);
+    free(tokenizer->pair.items);
     free(tokenizer->ends.items);
     nn_buffer_free(&tokenizer->source);
     free(tokenizer);

@@ -12,9 +12,20 @@
 
 typedef NN_ARRAY(int32_t) TokenIds;
 
+enum { NN_FIRST_TEXT = -1, NN_SECOND_TEXT = -2 };
+
+/* A step of a template such as [CLS] A [SEP] B [SEP]. */
+typedef struct {
+    int32_t id;   /* a special token's, or one of the two above */
+    int32_t type; /* the token type id that goes with it */
+} TemplatePiece;
+
+typedef NN_ARRAY(TemplatePiece) Template;
+
 typedef struct Tokenizer {
     Names tokens;           /* by id, as the file spells them */
     TokenIds before, after; /* what the post-processor puts around a text, as [CLS] and [SEP] */
+    Template pair;          /* how it joins two texts; empty if it does not say */
     TokenIds ends;          /* the special tokens that end a text, as <|endoftext|> */
     int32_t unknown;        /* or -1 */
     Buffer source;          /* the file's bytes */

@@ -139,7 +139,8 @@ bool sheet_find_texts(Sheets *s, const Sheet *sheet, CsvReader rows)
             "leaving out the column %s: it is free text, which --model text_classifier reads",
             found.items[i]);
     if (reads_text && found.count)
-        nn_info("Text columns, read as %s: %s", s->tokenizer ? "subwords" : "words",
+        nn_info("Text columns, read as %s: %s",
+                s->tokenizer || s->spec->tokenizer ? "subwords" : "words",
                 nn_some_names(&found).text);
     nn_list_free(&found);
     return nn_ok() && sheet_check_texts(s);
@@ -182,7 +183,8 @@ void sheet_add_text_field(Sheets *s, int64_t column)
     FieldKind kind = tokenizer ? NN_AS_SUBWORDS : NN_AS_WORDS;
     TokenCounts counts = {.tokenizer = tokenizer};
     CsvRow row = {0};
-    for (int64_t i = 0; i < count; i++) {
+    int expected = tokenizer ? s->spec->expected.text_length : 0;
+    for (int64_t i = 0; !expected && i < count; i++) {
         const Sheet *sheet =
             sheet_parse_record(s, &s->catalog.records[NN_TRAIN_SPLIT].items[i], &row);
         Datum cell = sheet_cell(sheet, &row, sheet->inputs.items[column]);
@@ -190,7 +192,10 @@ void sheet_add_text_field(Sheets *s, int64_t column)
             nn_count_tokens(&counts, kind, cell.text, cell.size);
     }
     FieldSpec field = {s->spec->columns.items[column].name, .kind = kind};
-    nn_fit_text_field(&counts, LONGEST_TEXT, &field);
+    if (expected)
+        field.shape = NN_SHAPE(expected);
+    else
+        nn_fit_text_field(&counts, LONGEST_TEXT, &field);
     nn_info("%s: a vocabulary of %ld %s; the first %d of each text are read", field.name,
             (long)(tokenizer ? tokenizer->tokens.list.count : field.names.list.count - 1),
             tokenizer ? "subwords" : "words", field.shape.dim[0]);

@@ -157,7 +157,34 @@ TEST(a_mask_of_a_cropped_image_is_transparent_where_the_model_saw_nothing)
     cJSON_Delete(answer);
 }
 
-RUN_TESTS(CASE(every_exif_orientation_is_shown_upright),
+/* The expected bytes are Pillow's, cropped as by torchvision. */
+TEST(pretrained_weights_get_images_as_pillow_resizes_them)
+{
+    const struct {
+        ResizeFilter filter;
+        int side;
+        uint8_t levels[36];
+    } cases[] = {
+        {NN_PILLOW_BICUBIC, 3, {23, 124, 116, 118, 105, 155, 155, 113, 89}},
+        {NN_PILLOW_BILINEAR, 3, {33, 120, 114, 113, 105, 149, 148, 114, 90}},
+        {NN_PILLOW_BICUBIC, 6, {89,  141, 75,  70,  128, 126, 111, 172, 93,  91,  163, 165,
+                                107, 141, 142, 150, 165, 160, 68,  25,  197, 224, 107, 85,
+                                172, 80,  87,  116, 141, 144, 154, 84,  128, 48,  106, 130}}};
+    uint8_t grey[5 * 7];
+    for (int i = 0; i < NN_COUNT(grey); i++)
+        grey[i] = (uint8_t)(i * i * 37);
+    for (int i = 0; i < NN_COUNT(cases); i++) {
+        DataSpec spec = {NN_SHAPE(cases[i].side, cases[i].side, 3),
+                         .reading.resizing = {cases[i].filter, 0.8}};
+        float input[36 * 3];
+        nn_store_byte_image(&spec, grey, NN_SHAPE(5, 7, 1), input);
+        for (int j = 0; j < nn_shape_count(spec.input); j++)
+            assert_int_equal(lroundf(255 * input[j]), cases[i].levels[j / 3]);
+    }
+}
+
+RUN_TESTS(CASE(pretrained_weights_get_images_as_pillow_resizes_them),
+          CASE(every_exif_orientation_is_shown_upright),
           CASE(a_mask_of_a_cropped_image_is_transparent_where_the_model_saw_nothing),
           CASE(transparent_images_get_a_ground_on_which_they_show),
           CASE(all_16_bits_count_within_the_range_that_training_has),

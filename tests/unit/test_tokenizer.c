@@ -162,6 +162,18 @@ TEST(a_cut_text_keeps_its_special_tokens)
     nn_free_spec(&spec);
 }
 
+TEST(the_template_for_a_pair_has_type_ids)
+{
+    Tokenizer *t = edited(
+        "wordpiece", "{\"Sequence\": {\"id\": \"B\"",
+        "{\"SpecialToken\": {\"id\": \"[SEP]\", \"type_id\": 0}}, {\"Sequence\": {\"id\": \"B\"");
+    const TemplatePiece pieces[] = {{NN_FIRST_TEXT, 0}, {2, 0}, {NN_SECOND_TEXT, 1}};
+    assert_ok(t);
+    assert_int_equal(t->pair.count, NN_COUNT(pieces));
+    assert_memory_equal(t->pair.items, pieces, sizeof pieces);
+    nn_free_tokenizer(t);
+}
+
 TEST(what_is_not_computed_is_refused_by_name)
 {
     static const char *const cases[][4] = {
@@ -172,6 +184,8 @@ TEST(what_is_not_computed_is_refused_by_name)
         {"wordpiece", "\"TemplateProcessing\"", "\"Sequence\"", "post_processor.type"},
         {"wordpiece", "\"single_word\": false", "\"single_word\": true", "single_word: true"},
         {"wordpiece", "\"type_id\": 0", "\"type_id\": 1", "type_id: 1"},
+        {"wordpiece", "\"id\": \"B\"", "\"id\": \"A\"", "each text once"},
+        {"wordpiece", "\"id\": \"B\"", "\"id\": \"C\"", "post_processor.pair.id: \"C\""},
         {"wordpiece", "\"clean_text\"", "\"clean_more\"", "normalizer.clean_more"},
         {"wordpiece", "\"ids\": [2]", "\"ids\": [18]", "18 is not a token's id"},
         {"wordpiece", "\"id\": 17", "\"id\": 20", "\"NEW\" has the id 20"},
@@ -250,6 +264,6 @@ RUN_TESTS(CASE(bpe_merges_by_rank_and_then_from_the_left_within_words),
           CASE(added_tokens_are_cut_out_first_and_the_longest_wins),
           CASE(wordpiece_normalises_and_takes_the_longest_tokens),
           CASE(a_character_waits_for_its_last_token), CASE(a_cut_text_keeps_its_special_tokens),
-          CASE(what_is_not_computed_is_refused_by_name),
+          CASE(the_template_for_a_pair_has_type_ids), CASE(what_is_not_computed_is_refused_by_name),
           CASE(bpe_gives_any_text_of_its_bytes_back_and_any_ids_decode_to_text),
           CASE(one_huge_word_is_encoded))
