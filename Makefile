@@ -40,7 +40,9 @@ PCRE2 ?= $(shell pkg-config --exists libpcre2-8 2>/dev/null && echo libpcre2-8)
 # Each of these reads one format of images. libtiff is loaded on demand, and giflib may have no .pc file.
 WEBP ?= $(shell pkg-config --exists libwebpdemux 2>/dev/null && echo libwebpdemux libwebp)
 TIFF ?= $(shell pkg-config --exists libtiff-4 2>/dev/null && echo libtiff-4)
-FOUND := $(NEEDED) $(SERVER) $(MPI) $(ZIP) $(PCRE2) $(WEBP) $(TIFF)
+# Without this, only downloads from the Hub. It is loaded on demand too.
+LIBCURL ?= $(shell pkg-config --exists libcurl 2>/dev/null && echo libcurl)
+FOUND := $(NEEDED) $(SERVER) $(MPI) $(ZIP) $(PCRE2) $(WEBP) $(TIFF) $(LIBCURL)
 INCLUDES := -I. $(if $(SERVER),-DNN_HAVE_MICROHTTPD) $(if $(MPI),-DNN_HAVE_MPI) $(if $(ZIP),-DNN_HAVE_ZIP) \
             $(patsubst -I%,-isystem %,$(addprefix -I,$(dir $(BLAS_HEADER))) $(shell pkg-config --cflags $(FOUND) 2>/dev/null))
 ifeq ($(origin GIF),undefined)
@@ -62,7 +64,8 @@ LIBS :=
 RUNTIME_LIBS := -L"$(CURDIR)/bundle/lib" -Wl,--disable-new-dtags,-rpath,"$(CURDIR)/bundle/lib" -lopenblas -lyaml -lcjson -lz -lmd \
         -lpng16 -ljpeg -lexif -lutf8proc -lpcre2 -lwebpdemux -lwebp -lgif
 endif
-INCLUDES += $(if $(WEBP),-DNN_HAVE_WEBP) $(if $(TIFF),-DNN_HAVE_TIFF) $(if $(GIF),-DNN_HAVE_GIF) $(if $(PCRE2),-DNN_HAVE_PCRE2)
+INCLUDES += $(if $(WEBP),-DNN_HAVE_WEBP) $(if $(TIFF),-DNN_HAVE_TIFF) $(if $(GIF),-DNN_HAVE_GIF) $(if $(PCRE2),-DNN_HAVE_PCRE2) \
+            $(if $(LIBCURL),-DNN_HAVE_CURL)
 LANGUAGE := -std=c11 -D_GNU_SOURCE $(INCLUDES)
 # Position-independent, so that the program and libtrellis share their objects.
 COMPILE := $(CC) $(LANGUAGE) -Wall -Wextra $(MATH_FLAGS) $(ARCH_FLAGS) -fPIC -fno-semantic-interposition -pthread $(CFLAGS)
@@ -157,6 +160,7 @@ $(BUILD)/trellis: $(MAIN) $(OBJECTS)
 	@[ -n '$(WEBP)' ] || echo 'WebP images: left out, since libwebp was not found'
 	@[ -n '$(GIF)' ] || echo 'GIF images: left out, since giflib was not found'
 	@[ -n '$(TIFF)' ] || echo 'TIFF images: left out, since libtiff was not found'
+	@[ -n '$(LIBCURL)' ] || echo 'Downloads from the Hub: left out, since libcurl was not found'
 	@[ -n '$(SERVER)' ] || echo 'Serving: left out, since libmicrohttpd was not found'
 	@echo 'Distributed training: $(if $(MPI),with Open MPI,left out$(comma) since Open MPI was not found (scripts/setup.sh mpi))'
 

@@ -31,6 +31,7 @@ build  libstb-dev       compiles stb/stb_easy_font.h
 build  libmd-dev        pkg-config --exists libmd
 build  libmicrohttpd-dev pkg-config --exists libmicrohttpd
 build  libzip-dev       pkg-config --exists libzip
+build  libcurl4-openssl-dev pkg-config --exists libcurl
 runtime libopenblas0-pthread has_library libopenblas.so.0
 runtime libyaml-0-2     has_library libyaml-0.so.2
 runtime libcjson1       has_library libcjson.so.1
@@ -47,6 +48,8 @@ runtime libpcre2-8-0    has_library libpcre2-8.so.0
 runtime libmd0          has_library libmd.so.0
 runtime libmicrohttpd12 has_library libmicrohttpd.so.12
 runtime libzip4         has_library libzip.so.4
+runtime libcurl4        has_library libcurl.so.4
+runtime ca-certificates test -s /etc/ssl/certs/ca-certificates.crt
 runtime openmpi-bin     has mpirun
 cuda   g++              has c++
 mpi    libopenmpi-dev   pkg-config --exists ompi-c
@@ -116,6 +119,7 @@ libstb-dev        stb_easy_font-devel stb             -
 libmd-dev         libmd-devel         libmd           libmd
 libmicrohttpd-dev libmicrohttpd-devel libmicrohttpd   libmicrohttpd
 libzip-dev        libzip-devel        libzip          libzip
+libcurl4-openssl-dev libcurl-devel    curl            libcurl
 libopenmpi-dev    openmpi-devel       openmpi         openmpi
 openmpi-bin       openmpi             openmpi         openmpi
 openssh-client    openssh-clients     openssh         openssh
