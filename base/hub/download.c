@@ -239,7 +239,7 @@ static int lock_blob(const HubModel *model, const HubFile *file)
     return -1;
 }
 
-bool nn_download(HubClient *client, const HubModel *model, const HubFile *file)
+bool nn_download_hub_file(HubClient *client, const HubModel *model, const HubFile *file)
 {
     int lock = lock_blob(model, file);
     const char *etag = file->etag.text;

@@ -13,4 +13,4 @@ typedef struct {
 /* What to request for a file: at the model's commit, or until that is known at its revision. */
 Path nn_hub_file_path(const HubModel *model, const char *file);
 /* Resumes, verifies and links it into the snapshot. A sound blob is not fetched again. */
-bool nn_download(HubClient *client, const HubModel *model, const HubFile *file);
+bool nn_download_hub_file(HubClient *client, const HubModel *model, const HubFile *file);

@@ -134,7 +134,7 @@ static CacheState fetch_if_there(Fetch *f, const char *name)
     }
     HubFile file;
     if (look_up(f, name, &file))
-        return nn_download(&f->client, f->model, &file) ? NN_CACHED : state;
+        return nn_download_hub_file(&f->client, f->model, &file) ? NN_CACHED : state;
     if (state == NN_DAMAGED) {
         nn_fail_in("%s is damaged in the cache", name);
         return state;
@@ -198,7 +198,8 @@ static bool fetch_config(Fetch *f)
     HubFile file;
     if (look_up(f, CONFIG, &file)) {
         set_commit(model, f->reply.commit);
-        return nn_cache_state(model, CONFIG) == NN_CACHED || nn_download(&f->client, model, &file);
+        return nn_cache_state(model, CONFIG) == NN_CACHED ||
+               nn_download_hub_file(&f->client, model, &file);
     }
     if (fall_back_on_cache(f))
         return fetch(f, CONFIG);
