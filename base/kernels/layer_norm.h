@@ -17,6 +17,7 @@ typedef struct {
     float *band_sums;                    /* [band][2][width] */
     Grad dx;
     int64_t rows, width;
+    float epsilon;
 } LayerNormArgs;
 
 NN_INLINE WideFloat row_variance_term(const LayerNormArgs *a, WideAt at)
@@ -27,7 +28,7 @@ NN_INLINE WideFloat row_variance_term(const LayerNormArgs *a, WideAt at)
 
 NN_INLINE void store_row_deviation(const LayerNormArgs *a, At at, float sum)
 {
-    a->inverse_deviation[at.row] = 1 / sqrtf(sum / (float)a->width + NN_NORM_EPSILON);
+    a->inverse_deviation[at.row] = 1 / sqrtf(sum / (float)a->width + a->epsilon);
 }
 NN_ROW_SUM_KERNEL(nn_row_deviation_kernel, LayerNormArgs, row_variance_term, store_row_deviation);
 

@@ -86,7 +86,7 @@ LayerNorm nn_new_layer_norm(Builder *b, const char *name, int width)
 RmsNorm nn_new_rms_norm(Builder *b, const char *name, int width)
 {
     return (RmsNorm){
-        nn_new_weight(nn_child(b, "%s", name), "scale", NN_SHAPE(width), NN_CONSTANT(1))};
+        .scale = nn_new_weight(nn_child(b, "%s", name), "scale", NN_SHAPE(width), NN_CONSTANT(1))};
 }
 
 GroupNorm nn_new_group_norm(Builder *b, const char *name, int channels, int groups)

@@ -14,22 +14,22 @@ static void batch_norm(const OpCall *c, const char *type)
 
 static void layer_norm(const OpCall *c, const char *type)
 {
-    nn_onnx_with_float(c->onnx, "epsilon", NN_NORM_EPSILON);
+    nn_onnx_with_float(c->onnx, "epsilon", fixed_setting(c, 0));
     same_op(c, type);
 }
 
 /* x over the root of its mean square along those axes. */
-static OnnxName over_rms(const OpCall *c, OnnxName x, const int64_t *axes, int count)
+static OnnxName over_rms(const OpCall *c, OnnxName x, float epsilon, const int64_t *axes, int count)
 {
     OnnxName squares = NODE("Mul", x, x);
     nn_onnx_with_ints(c->onnx, "axes", axes, count);
     OnnxName mean = NODE("ReduceMean", squares);
-    return NODE("Div", x, NODE("Sqrt", NODE("Add", mean, NUMBER(NN_NORM_EPSILON))));
+    return NODE("Div", x, NODE("Sqrt", NODE("Add", mean, NUMBER(epsilon))));
 }
 
 static void rms_norm(const OpCall *c, const char *type)
 {
-    *c->out = NODE(type, over_rms(c, c->in[0], NN_INTS(-1)), c->in[1]);
+    *c->out = NODE(type, over_rms(c, c->in[0], fixed_setting(c, 0), NN_INTS(-1)), c->in[1]);
 }
 
 /* Opset 17 has no GroupNormalization. */
@@ -38,7 +38,7 @@ static void group_norm(const OpCall *c, const char *type)
     int64_t groups = setting(c, 0), channels = nn_last_dim(input_shape(c, 0));
     OnnxName x = NODE("Reshape", c->in[0], LIST(0, -1, groups, channels / groups));
     nn_onnx_with_ints(c->onnx, "axes", NN_INTS(1, 3));
-    OnnxName scores = over_rms(c, NODE("Sub", x, NODE(type, x)), NN_INTS(1, 3));
+    OnnxName scores = over_rms(c, NODE("Sub", x, NODE(type, x)), NN_NORM_EPSILON, NN_INTS(1, 3));
     *c->out =
         NODE("Add", NODE("Mul", NODE("Reshape", scores, result_shape(c)), c->in[1]), c->in[2]);
 }

@@ -41,10 +41,14 @@ static void backward(const void *saved)
 
 static Tensor normalise(Tensor x, LayerNorm norm)
 {
+    float epsilon = norm.epsilon == 0 ? NN_NORM_EPSILON : norm.epsilon;
+    if (!(epsilon > 0))
+        return nn_refuse("epsilon must be above 0, got %g", epsilon);
+    nn_note_settings(epsilon);
     Grid grid = nn_row_grid(x);
     LayerNormOp op = {x, nn_result(nn_shape(x)), .norm = norm};
-    op.args = (LayerNormArgs){nn_data(x), nn_data(norm.scale), .y = nn_data(op.y),
-                              .rows = grid.rows, .width = grid.cols};
+    op.args = (LayerNormArgs){nn_data(x),        nn_data(norm.scale), .y = nn_data(op.y),
+                              .rows = grid.rows, .width = grid.cols,  .epsilon = epsilon};
     op.args.mean = nn_workspace(grid.rows);
     op.args.inverse_deviation = nn_workspace(grid.rows);
     if (nn_is_none(norm.shift)) {
@@ -73,5 +77,5 @@ Tensor nn_rms_norm(Tensor x, RmsNorm norm)
 {
     if (!nn_begin_op("rms_norm", x, norm.scale) || !nn_check_row_weights(x, &norm.scale, 1))
         return NN_NONE;
-    return normalise(x, (LayerNorm){.scale = norm.scale});
+    return normalise(x, (LayerNorm){.scale = norm.scale, .epsilon = norm.epsilon});
 }

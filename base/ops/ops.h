@@ -189,16 +189,18 @@ Tensor nn_conv_norm_with(Tensor x, Conv2d conv, ConvNormOptions options);
 
 typedef struct {
     Tensor scale, shift; /* [width] */
+    float epsilon;       /* added to the variance; by default 1e-5 */
 } LayerNorm;
 
 /* Normalises each row. */
 Tensor nn_layer_norm(Tensor x, LayerNorm norm);
 
 typedef struct {
-    Tensor scale; /* [width] */
+    Tensor scale;  /* [width] */
+    float epsilon; /* by default 1e-5 */
 } RmsNorm;
 
-/* Divides each row by the root of its mean square plus 1e-5, and scales it. */
+/* Divides each row by the root of its mean square plus epsilon, and scales it. */
 Tensor nn_rms_norm(Tensor x, RmsNorm norm);
 
 typedef struct {

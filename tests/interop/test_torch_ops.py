@@ -263,7 +263,9 @@ OPS = {
     "step_norm": lambda c, x, *affine: torch.stack(
         [F.batch_norm(step, None, None, *affine, True) for step in x]
     ),
-    "layer_norm": lambda c, x, scale, shift: F.layer_norm(x, scale.shape, scale, shift),
+    "layer_norm": lambda c, x, scale, shift: F.layer_norm(
+        x, scale.shape, scale, shift, c.settings[2] / 10 or 1e-5
+    ),
     "batch_norm": batch_norm,
     "lstm": lstm,
     "gru": gru,
@@ -287,7 +289,7 @@ OPS = {
     "global_pools": lambda c, x: x.amax((1, 2)) - x.mean((1, 2)),
     "conv_transpose2d": channels_first(conv_transpose2d),
     "upsample": channels_first(upsample),
-    "rms_norm": lambda c, x, scale: F.rms_norm(x, scale.shape, scale, 1e-5),
+    "rms_norm": lambda c, x, scale: F.rms_norm(x, scale.shape, scale, c.settings[2] / 10 or 1e-5),
     "group_norm": lambda c, x, *affine: F.group_norm(
         x.movedim(-1, 1).contiguous(), c.settings[0], *affine
     ).movedim(1, -1),

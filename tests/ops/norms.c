@@ -16,6 +16,12 @@ REFERENCE(row_lengths)
         out[row] = row_length(o, o->in[0], row);
 }
 
+/* A third `with` is epsilon, in tenths. */
+static double epsilon(const Operands *o)
+{
+    return o->of->with[2] ? o->of->with[2] / 10.0 : 1e-5;
+}
+
 /* Normalises `count` elements that are `step` apart, from `first` on. */
 static void normalise(const Operands *o, int64_t first, int64_t count, int64_t step, double *out)
 {
@@ -25,7 +31,7 @@ static void normalise(const Operands *o, int64_t first, int64_t count, int64_t s
     EACH (i, count)
         variance += pow(o->in[0][first + i * step] - mean, 2) / (double)count;
     for (int64_t at = first; at < first + count * step; at += step)
-        out[at] = (o->in[0][at] - mean) / sqrt(variance + 1e-5) * o->in[1][at % cols(o, 0)] +
+        out[at] = (o->in[0][at] - mean) / sqrt(variance + epsilon(o)) * o->in[1][at % cols(o, 0)] +
                   o->in[2][at % cols(o, 0)];
 }
 
@@ -37,7 +43,7 @@ REFERENCE(step_norm)
         normalise(o, column / width * batch * width + column % width, batch, width, out);
 }
 
-RUN(layer_norm, nn_layer_norm(in[0], (LayerNorm){in[1], in[2]}))
+RUN(layer_norm, nn_layer_norm(in[0], (LayerNorm){in[1], in[2], (float)with[2] / 10}))
 REFERENCE(layer_norm)
 {
     EACH (row, rows(o, 0))
@@ -70,12 +76,12 @@ REFERENCE(batch_norm)
     }
 }
 
-RUN(rms_norm, nn_rms_norm(in[0], (RmsNorm){in[1]}))
+RUN(rms_norm, nn_rms_norm(in[0], (RmsNorm){in[1], (float)with[2] / 10}))
 REFERENCE(rms_norm)
 {
     int64_t width = cols(o, 0);
     EACH (row, rows(o, 0)) {
-        double rms = sqrt(pow(row_length(o, o->in[0], row), 2) / (double)width + 1e-5);
+        double rms = sqrt(pow(row_length(o, o->in[0], row), 2) / (double)width + epsilon(o));
         EACH (i, width)
             out[row * width + i] = o->in[0][row * width + i] / rms * o->in[1][i];
     }
@@ -126,7 +132,7 @@ OP_CASES(
     OP(step_norm, {S(1, TALL, 2), S(2), S(2)}),
     OP(layer_norm, {S(1, 3), S(3), S(3)}),
     OP(layer_norm, {S(3, 5, 1031), S(1031), S(1031)}),
-    OP(layer_norm, {S(1283, 5), S(5), S(5)}),
+    OP(layer_norm, {S(1283, 5), S(5), S(5)}, .with = {0, 0, 3}),
     OP(batch_norm, {S(3, 1), S(1), S(1)}),
     OP(batch_norm, {S(67, 263), S(263), S(263)}, .with = {1}),
     OP(batch_norm, {S(3, 11, 13, 19), S(19), S(19)}, .with = {1}),
@@ -135,7 +141,7 @@ OP_CASES(
     OP(batch_norm, {S(5, 3, 37), S(37), S(37)}, .with = {1, 1}),
     OP(rms_norm, {S(1, 3), S(3)}),
     OP(rms_norm, {S(3, 5, 1031), S(1031)}),
-    OP(rms_norm, {S(1283, 5), S(5)}),
+    OP(rms_norm, {S(1283, 5), S(5)}, .with = {0, 0, 3}),
     OP(group_norm, {S(1, 3), S(3), S(3)}, .with = {1}),
     OP(group_norm, {S(3, 5, 7, 38), S(38), S(38)}, .with = {2}),
     OP(group_norm, {S(2, 11, 263), S(263), S(263)}, .with = {263}),
