@@ -46,6 +46,9 @@ Noise nn_new_noise(Builder *b, const char *name, Shape shape);
 
 /* The run's sequence_length: the most steps that a batch of text has. */
 int nn_sequence_length(const Builder *b);
+/* Has predictions read so many tokens at once, in place of sequence_length: for weights that have
+ * learned from longer windows than this run's. */
+void nn_set_context_length(Builder *b, int tokens);
 
 /* Where the model's `save` slot put its files, if its weights are going to be loaded; else NULL. */
 const char *nn_saved_directory(const Builder *b);

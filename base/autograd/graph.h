@@ -132,6 +132,7 @@ typedef struct {
     Observer *observer; /* likewise */
     NN_ARRAY(DelayedProduct) delayed;
     KeptProduct kept;
+    bool keeps_one_copy; /* of each float32 weight, and so packs none */
 
     /* Between the framework and the heads, for one call of a model's `forward`. */
     Tensor example_weights;

@@ -99,6 +99,11 @@ int nn_sequence_length(const Builder *b)
     return b->network->sequence_length;
 }
 
+void nn_set_context_length(Builder *b, int tokens)
+{
+    b->network->context_length = tokens;
+}
+
 const char *nn_saved_directory(const Builder *b)
 {
     return b->network->saved_directory;
@@ -126,14 +131,24 @@ void nn_refuse_predictions(Builder *b, const char *reason)
     b->network->why_no_predictions = reason;
 }
 
+bool nn_reserve_weights(Network *network)
+{
+    Device *device = nn_graph()->device;
+    for (int64_t i = 0; nn_ok() && i < network->weights.count; i++) {
+        Slot *slot = nn_slot(network->weights.items[i].tensor);
+        if (!slot->data.memory)
+            slot->data.memory = device->allocate(device, nn_slot_bytes(slot));
+    }
+    return nn_ok();
+}
+
 bool nn_allocate_weights(Network *network)
 {
     Graph *graph = nn_graph();
+    nn_reserve_weights(network);
     for (int64_t i = 0; nn_ok() && i < network->weights.count; i++) {
         const Weight *weight = &network->weights.items[i];
         Slot *slot = nn_slot(weight->tensor);
-        if (!slot->data.memory)
-            slot->data.memory = graph->device->allocate(graph->device, nn_slot_bytes(slot));
         nn_weight_changed(weight->tensor);
         const Kernel *fill = weight->init.kind == NN_INIT_UNIFORM  ? &nn_fill_uniform_kernel
                              : weight->init.kind == NN_INIT_NORMAL ? &nn_fill_normal_kernel
@@ -168,6 +183,14 @@ int64_t nn_parameter_count(const Network *network)
         if (nn_needs_grad(network->weights.items[i].tensor))
             count += nn_count(network->weights.items[i].tensor);
     return count;
+}
+
+size_t nn_weight_bytes(const Network *network)
+{
+    size_t size = 0;
+    for (int64_t i = 0; i < network->weights.count; i++)
+        size += nn_slot_bytes(nn_slot(network->weights.items[i].tensor));
+    return size;
 }
 
 float *nn_weight_grad(Tensor weight)

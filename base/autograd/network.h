@@ -31,6 +31,7 @@ typedef struct {
     NN_ARRAY(Builder *) builders;
     Settings given; /* names and hashes */
     const char *why_no_predictions;
+    int context_length; /* 0 for sequence_length */
 
     /* What builders answer with; any may be NULL. */
     int sequence_length;
@@ -43,8 +44,12 @@ typedef struct {
  * values again if it is called again. */
 Builder *nn_root_builder(Network *network);
 bool nn_allocate_weights(Network *network);
+/* Only the memory, for weights that are all about to be overwritten. */
+bool nn_reserve_weights(Network *network);
 void nn_free_network(Network *network);
 int64_t nn_parameter_count(const Network *network);
+/* Of all that is saved, whether trained or not. */
+size_t nn_weight_bytes(const Network *network);
 
 /* The accumulated gradient, or NULL if nothing has touched the weight. */
 float *nn_weight_grad(Tensor weight);

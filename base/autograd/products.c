@@ -13,6 +13,8 @@ const float *nn_packed(Tensor weight, GemmShape shape)
     Slot *slot = nn_slot(weight);
     if (!slot || slot->owner != slot || !graph->device->packed_size)
         return NULL;
+    if (graph->keeps_one_copy && graph->device->precision == NN_FP32)
+        return NULL;
     size_t size = graph->device->packed_size(graph->device, &shape);
     Span *packed = &slot->packed[shape.transpose_b];
     if (!size)

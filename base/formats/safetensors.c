@@ -89,6 +89,14 @@ static bool read_header(Safetensors *file)
     return next == end || nn_bad_input("%s: stray bytes follow the last tensor", path);
 }
 
+void nn_release_stored(const Safetensors *file, const void *data, size_t size)
+{
+    size_t at = (uintptr_t)data - (uintptr_t)file->mapping;
+    size_t ahead = at % (size_t)sysconf(_SC_PAGESIZE);
+    if (at < file->size && size <= file->size - at)
+        madvise((char *)file->mapping + at - ahead, size + ahead, MADV_DONTNEED);
+}
+
 static bool verify_checksum(const Safetensors *file)
 {
     const Bytef *bytes = file->mapping;
@@ -98,8 +106,13 @@ static bool verify_checksum(const Safetensors *file)
         return true;
     uLong sum =
         crc32_z(crc32_z(0, bytes, CHECKSUM_AT), (const Bytef *)NO_CHECKSUM, CHECKSUM_DIGITS);
+    for (size_t at = rest; at < file->size; at += NN_STORED_PIECE) {
+        size_t size = NN_MIN(NN_STORED_PIECE, file->size - at);
+        sum = crc32_z(sum, bytes + at, size);
+        nn_release_stored(file, bytes + at, size);
+    }
     char digits[24];
-    snprintf(digits, sizeof digits, "%08lx", crc32_z(sum, bytes + rest, file->size - rest));
+    snprintf(digits, sizeof digits, "%08lx", sum);
     return memcmp(digits, bytes + CHECKSUM_AT, CHECKSUM_DIGITS) == 0 ||
            nn_bad_input("%s: damaged: the checksum does not match", file->path.text);
 }

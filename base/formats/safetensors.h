@@ -29,6 +29,10 @@ size_t nn_dtype_size(const char *dtype);
 /* Checks the layout, and the checksum if there is one. A file that fails needs no closing. */
 bool nn_open_safetensors(const char *path, Safetensors *file);
 const StoredTensor *nn_find_stored(const Safetensors *file, const char *name);
+/* What has been read counts as the process's memory, until this gives it back; it stays readable.
+ * Reading a piece of this size at a time keeps a large file from doubling a model's memory. */
+enum { NN_STORED_PIECE = 8 << 20 };
+void nn_release_stored(const Safetensors *file, const void *data, size_t size);
 void nn_close_safetensors(Safetensors *file);
 
 typedef struct {

@@ -6,6 +6,9 @@
 #include "base/core/values.h"
 #include "base/runtime/saved.h"
 
+/* Bytes of weights. No cache holds so many, so predictions gain little by a packed copy of them. */
+enum { LARGE_MODEL = 256 << 20 };
+
 static bool bind(Experiment *e, const char *kind, const char *name, const Component *info,
                  void **state)
 {
@@ -151,8 +154,11 @@ bool nn_build_model(Experiment *e)
             e->data.unlabelled
                 ? "the data has no labels, so data->classes is 0"
                 : "this is regression, so data->classes is 0 (for classes, set task to classify)");
-    return nn_ok() && nn_allocate_weights(&e->network) &&
-           (!e->loads_weights || nn_load_saved_weights(e));
+    if (!nn_ok())
+        return false;
+    e->graph->keeps_one_copy = !e->dataset.loader && nn_weight_bytes(&e->network) > LARGE_MODEL;
+    return e->loads_weights ? nn_reserve_weights(&e->network) && nn_load_saved_weights(e)
+                            : nn_allocate_weights(&e->network);
 }
 
 static void destroy(const Component *info, void *state)

@@ -9,6 +9,8 @@
 enum { RECIPE = 1 };
 enum { MOST_EXAMPLES = 8, LOSS_BATCHES = 4, SKETCH_WIDTH = 16 };
 enum { MOST_INPUTS = 1 << 20, MOST_WINDOW = 32, RECURRENT_STEPS = 4, USUAL_IDS = 256 };
+/* Every load waits for the probe, so a model with more bytes of weights gets a shorter window. */
+enum { SLOW_MODEL = 128 << 20, SHORT_WINDOW = 8 };
 
 /* Tolerances: relative to the spread of the answers, relative to their size, and absolute. */
 static const double SPREAD_TOLERANCE = 1e-3, SIZE_TOLERANCE = 2e-5, LEAST_TOLERANCE = 2e-6;
@@ -269,9 +271,10 @@ static Sizes usual_sizes(const Experiment *e)
     Sizes sizes = {.examples = (int)NN_MIN(fitting, MOST_EXAMPLES)};
     if (data->sequence && predicts(e)) /* each step has a value for every word */
         sizes.examples = NN_MIN(sizes.examples, MOST_EXAMPLES / 2);
+    int window = nn_weight_bytes(&e->network) > SLOW_MODEL ? SHORT_WINDOW : MOST_WINDOW;
     if (data->sequence)
-        sizes.steps = NN_MIN(e->options.sequence_length,
-                             e->network.state_count ? RECURRENT_STEPS : MOST_WINDOW);
+        sizes.steps =
+            NN_MIN(e->options.sequence_length, e->network.state_count ? RECURRENT_STEPS : window);
     if (data->input_type == NN_I32)
         sizes.ids_below = data->sequence ? NN_MAX(data->classes, 1) : USUAL_IDS;
     return sizes;

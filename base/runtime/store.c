@@ -81,20 +81,27 @@ static bool fits(const StoreItem *item, const Safetensors *file)
     return true;
 }
 
+static void read_item(const StoreItem *item, const Safetensors *file)
+{
+    Device *device = nn_graph()->device;
+    const char *data = nn_find_stored(file, item->name)->data;
+    for (size_t done = 0; nn_ok() && done < nn_stored_size(item); done += NN_STORED_PIECE) {
+        size_t size = NN_MIN(NN_STORED_PIECE, nn_stored_size(item) - done);
+        if (item->on_device)
+            device->upload(device, (char *)item->memory + done, data + done, size);
+        else
+            memcpy((char *)item->memory + done, data + done, size);
+        nn_release_stored(file, data + done, size);
+    }
+}
+
 bool nn_read_store(const Store *store, const Safetensors *file, const Network *network)
 {
     for (int64_t i = 0; i < store->count; i++)
         if (!fits(&store->items[i], file))
             return false;
-    Device *device = nn_graph()->device;
-    for (int64_t i = 0; nn_ok() && i < store->count; i++) {
-        const StoreItem *item = &store->items[i];
-        const void *data = nn_find_stored(file, item->name)->data;
-        if (item->on_device)
-            device->upload(device, item->memory, data, nn_stored_size(item));
-        else
-            memcpy(item->memory, data, nn_stored_size(item));
-    }
+    for (int64_t i = 0; i < store->count; i++)
+        read_item(&store->items[i], file);
     for (int64_t i = 0; i < network->weights.count; i++)
         nn_weight_changed(network->weights.items[i].tensor);
     return nn_ok();

@@ -118,6 +118,14 @@ TEST(so_do_those_that_cublaslt_refuses)
     check_batch(&rng, (GemmShape){8, 4, .k = 4}, 1, 1, ITSELF, 100);
 }
 
+TEST(so_do_a_few_long_rows_by_a_weight_as_it_is_stored)
+{
+    Rng rng = {.key = 11};
+    for (int rows = 1; rows <= 9; rows++)
+        check_batch(&rng, (GemmShape){rows, 1 + 77 * (rows % 8), 255 + rows, .transpose_b = true},
+                    2, 1 + rows % 2, (Addend)(rows % ADDEND_KINDS), rows % 3);
+}
+
 TEST(so_do_those_of_many_tiles)
 {
     Rng rng = {.key = 6};
@@ -169,6 +177,13 @@ TEST(a_lone_row_gives_the_bits_that_it_does_among_others)
     bool is_packed = device->packed_size && nn_slot(layer.weight)->packed[true].start;
     for (int i = 0; i < OUTPUTS; i++)
         assert_near(alone[i], both[i], is_packed ? 0 : 1e-4);
+    free(both);
+    free(alone);
+    nn_graph()->keeps_one_copy = true;
+    both = read_values(nn_linear(rows, layer));
+    alone = read_values(nn_linear(nn_at(rows, 0), layer));
+    for (int i = 0; i < OUTPUTS; i++)
+        assert_near(alone[i], both[i], testing_cpu() ? 0 : 1e-4);
     nn_end_pass(pass);
     float *arrays[] = {both, alone, x.values, bias.values, weight.values};
     for (int i = 0; i < NN_COUNT(arrays); i++)
@@ -178,5 +193,5 @@ TEST(a_lone_row_gives_the_bits_that_it_does_among_others)
 
 RUN_TESTS(CASE(a_lone_row_gives_the_bits_that_it_does_among_others),
           CASE(batches_of_random_shapes_match_plain_sums), CASE(so_do_those_that_cublaslt_refuses),
-          CASE(so_do_those_of_many_tiles), CASE(and_those_that_fill_a_card),
-          CASE(a_gpu_rounds_its_operands_on_every_route))
+          CASE(so_do_a_few_long_rows_by_a_weight_as_it_is_stored), CASE(so_do_those_of_many_tiles),
+          CASE(and_those_that_fill_a_card), CASE(a_gpu_rounds_its_operands_on_every_route))

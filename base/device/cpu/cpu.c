@@ -19,6 +19,8 @@ enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
  * every call no longer shows. */
 enum { TALL_PRODUCT = 1024, LARGE_WEIGHT = 1 << 20 };
 enum { SMALL_MATRIX = 1 << 16 };
+/* So few rows do not pay for packing b, and rows so long pay for summing each vector's lanes. */
+enum { FEW_ROWS = 64, LONG_ROW = 256 };
 
 static void *allocate(Device *self, size_t size)
 {
@@ -87,6 +89,10 @@ static void pack(Device *self, const GemmShape *shape, const float *b, float *pa
 
 static void gemm_unpacked(Cpu *cpu, const GemmShape *shape, Product product)
 {
+    if (shape->m <= FEW_ROWS && shape->k >= LONG_ROW && shape->transpose_b && !shape->transpose_a) {
+        nn_dot_gemm(cpu, shape, &product);
+        return;
+    }
     if (blas_wins(cpu, true)) {
         nn_blas_gemm(cpu, shape, &product);
         return;

@@ -38,6 +38,9 @@ double nn_cpu_peak_flops(Device *self);
 const char *nn_blas_open(Cpu *cpu, bool shared);
 void nn_blas_gemm(const Cpu *cpu, const GemmShape *shape, const Product *product);
 
+/* For a few rows of a, and a transposed b that is read in place. */
+void nn_dot_gemm(const Cpu *cpu, const GemmShape *shape, const Product *product);
+
 /* GEMM on packed operands, with the microkernel of microkernel.h. */
 size_t nn_panels_size(int k, int n);
 void nn_pack_panels(const Cpu *cpu, const GemmShape *shape, const float *b, float *packed);
