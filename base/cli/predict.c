@@ -125,6 +125,11 @@ static bool predict_bytes(Predict *p, const char *key, const char *name, const c
         stream_continuation(p, strcmp(key, "text") == 0 ? name : NULL, &request);
     else if (is_read && nn_predict(&p->experiment, &(Request *){&request}, 1))
         write_answer(p, key, name, request.answer);
+    int64_t dropped = nn_json_whole(request.answer, "dropped_tokens");
+    if (dropped)
+        nn_warn("the text is longer than the model's context, so what follows it was predicted "
+                "without its first %ld tokens",
+                (long)dropped);
     nn_free_request(&request);
     return nn_ok();
 }

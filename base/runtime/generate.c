@@ -11,6 +11,7 @@
 
 enum { MOST_PROBABILITIES = 1 << 21 }; /* read back at once */
 enum { TURN_STEPS = 64 };              /* before other requests get theirs */
+enum { CACHED_STEPS = 256 };           /* at once, since each has a probability for every token */
 
 struct Text {
     Request *request;
@@ -18,6 +19,7 @@ struct Text {
     int64_t given, steps, done;
     float *states[NN_MAX_STATES]; /* on the host, between turns; NULL for zeros */
     KvCache cache;                /* likewise parked there */
+    int64_t cached_from;          /* the step that the cache begins with */
     double loss;
     Rng rng;
     cJSON *next_words;
@@ -160,44 +162,69 @@ static void run_together(const Experiment *e, Text *const *texts, int count)
     nn_free_lanes(&lanes);
 }
 
+static int64_t window_of(const Experiment *e)
+{
+    return e->network.context_length ? e->network.context_length : e->options.sequence_length;
+}
+
+/* Adds steps to the cache, for their keys alone. */
+static void refill_cache(const Experiment *e, Lanes *lanes, const int32_t *ids, int steps)
+{
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    nn_run_prediction(e, lanes, nn_ids(NN_SHAPE(steps, 1), ids));
+    nn_end_pass(pass);
+}
+
+/* A cache spares a model the steps that it has seen, until the window moves: then every step has
+ * another context than it had, so its keys are of no more use. Returns the steps that it ran. */
+static int64_t run_with_cache(const Experiment *e, Text *text, int64_t seen, int64_t fresh)
+{
+    if (text->cached_from != text->done - seen)
+        nn_empty_cache(&text->cache);
+    text->cached_from = text->done - seen;
+    int64_t missing = seen - text->cache.length, again = missing;
+    Lanes lanes = {.network = &e->network, .count = 1, .cache = &text->cache};
+    for (; nn_ok() && again >= CACHED_STEPS; again -= CACHED_STEPS)
+        refill_cache(e, &lanes, text->ids.items + text->done - again, CACHED_STEPS);
+    fresh = NN_MIN(fresh, CACHED_STEPS - again);
+    if (nn_ok())
+        run_steps(e, &lanes, &text, again, fresh);
+    nn_free_lanes(&lanes);
+    return missing + fresh;
+}
+
 /* A model that attends or convolves over its context window is scored window by window, as in
- * evaluation. If it carries nothing, each new word comes from the whole window before it. A cache
- * spares it the steps that it has seen, until the window moves: then every step has another context
- * than it had, so its keys are of no more use. Returns the steps that it ran. */
+ * evaluation. If it carries nothing, each new word comes from the whole window before it. Returns
+ * the steps that it ran. */
 static int64_t run_window(const Experiment *e, Text *text)
 {
-    int64_t window = e->options.sequence_length, again = text->done % window;
-    int64_t fresh = NN_MIN(window - again, steps_ready(text)),
-            scored = text->given - 1 - text->done;
-    if (!e->network.state_count) {
-        again = scored > 0 ? 0 : NN_MIN(text->done, window - 1);
-        fresh = scored > 0 ? NN_MIN(window, scored) : 1;
+    int64_t window = window_of(e), seen = text->done % window;
+    int64_t fresh = NN_MIN(window - seen, steps_ready(text)), scored = text->given - 1 - text->done;
+    if (!e->network.state_count && text->ids.count > window) {
+        seen = scored > 0 ? seen : window - 1;
+        fresh = scored > 0 ? NN_MIN(fresh, scored) : 1;
     }
+    if (e->uses_cache)
+        return run_with_cache(e, text, seen, fresh);
     Lanes lanes = {.network = &e->network, .count = 1};
-    if (e->uses_cache && text->given <= window && again == text->done) {
-        lanes.cache = &text->cache;
-        again -= text->cache.length;
-    } else {
-        nn_empty_cache(&text->cache);
-    }
     load_states(e, &lanes, 0, text);
-    run_steps(e, &lanes, &text, again, fresh);
+    run_steps(e, &lanes, &text, seen, fresh);
     if (text->done % window == 0)
         keep_states(e, &lanes, 0, text);
     nn_free_lanes(&lanes);
-    return again + fresh;
+    return seen + fresh;
 }
 
 static void run_alone(const Experiment *e, Text *text)
 {
-    text->cache.capacity = (int)NN_MIN(e->options.sequence_length, text->steps);
+    text->cache.capacity = (int)NN_MIN(window_of(e), text->steps);
     nn_unpark_cache(&text->cache);
     /* A turn that rebuilds a cache still gets its steps. */
     int64_t taken =
         e->uses_cache && text->done < text->cache.capacity ? text->cache.length - text->done : 0;
     while (nn_ok() && steps_left(text) && taken < TURN_STEPS)
         taken += run_window(e, text);
-    if (steps_left(text))
+    if (steps_left(text) && text->cache.length < text->cache.capacity)
         nn_park_cache(&text->cache);
     else
         nn_empty_cache(&text->cache);
@@ -209,13 +236,21 @@ static int compare_lengths(const void *a, const void *b)
     return (one < other) - (one > other);
 }
 
-static cJSON *describe(Text *text)
+/* Of the prompt's first tokens, those that lie outside the window of the token after it. */
+static int64_t dropped_tokens(const Experiment *e, const Text *text)
+{
+    return e->network.state_count ? 0 : NN_MAX(text->given - window_of(e), 0);
+}
+
+static cJSON *describe(const Experiment *e, Text *text)
 {
     cJSON *answer = cJSON_CreateObject();
     cJSON_AddItemToObject(answer, "perplexity",
                           nn_json_float(exp(text->loss / (double)(text->given - 1))));
     cJSON_AddItemToObject(answer, "next_words", text->next_words);
     text->next_words = NULL;
+    if (dropped_tokens(e, text))
+        cJSON_AddNumberToObject(answer, "dropped_tokens", (double)dropped_tokens(e, text));
     if (!text->request->words)
         return answer;
     nn_end_decoding(&text->decoder, &text->continuation);
@@ -281,7 +316,7 @@ bool nn_continue_texts(const Experiment *e, Request *const *requests, int count)
     for (int64_t i = 0; i < texts.count; i++) {
         Request *request = texts.items[i]->request;
         if (nn_ok() && !steps_left(request->text))
-            request->answer = describe(request->text);
+            request->answer = describe(e, request->text);
         if (!nn_ok() || request->answer)
             nn_free_text(request);
     }

@@ -5,20 +5,21 @@
 enum { MOST_LAYERS = 128 };
 enum { LEARNED, ROTARY };
 enum { LAYER_NORM, RMS_NORM };
-enum { GELU, SWIGLU };
+enum { GELU, SWIGLU, EXACT_GELU };
 
 typedef struct {
     LayerNorm attention_norm, mlp_norm;
-    Linear queries, keys, values, output;
+    Linear queries, keys, values, qkv; /* three, or fused into one */
+    Linear output;
     Linear gate, up, down; /* a gate only for SwiGLU */
 } Block;
 
 typedef struct {
-    int layers, hidden_size, heads, key_heads, mlp_size, max_positions;
+    int layers, hidden_size, heads, key_heads, mlp_size, max_positions, context_length;
     int positions, norm, activation;
-    bool bias, tie_embeddings;
+    bool bias, fused_qkv, tie_embeddings;
     int sampled_words;
-    float rotary_base, dropout;
+    float rotary_base, norm_epsilon, dropout;
 
     Tensor token_table, position_table;
     Block blocks[MOST_LAYERS];
@@ -36,9 +37,15 @@ static const Option options[] = {
     NN_INT(Transformer, mlp_size, 0, "the MLP's width; 0 for 4 times hidden_size, 3 with swiglu"),
     NN_CHOICE(Transformer, positions, "rotary", "learned|rotary/rope", "their encoding", SHAPES),
     NN_INT(Transformer, max_positions, 0, "learned positions; 0 for sequence_length"),
+    NN_INT(Transformer, context_length, 0, "tokens that a prediction reads; 0 for sequence_length"),
     NN_FLOAT(Transformer, rotary_base, 10000, "of the rotary angles", .min = 1, SHAPES),
     NN_CHOICE(Transformer, norm, "rms", "layer|rms", "the norm before each part", SHAPES),
-    NN_CHOICE(Transformer, activation, "swiglu", "gelu|swiglu", "the MLP's", SHAPES),
+    NN_FLOAT(Transformer, norm_epsilon, 1e-5, "what it adds to the variance", .above = true,
+             .if_not_stored = "1e-5", SHAPES),
+    NN_CHOICE(Transformer, activation, "swiglu", "gelu|swiglu|exact_gelu",
+              "the MLP's; gelu is GPT-2's approximation by tanh", SHAPES),
+    NN_BOOL(Transformer, fused_qkv, false, "one linear layer for queries, keys and values",
+            .if_not_stored = "false", SHAPES),
     NN_BOOL(Transformer, bias, false, "give the blocks' linear layers biases", SHAPES),
     NN_BOOL(Transformer, tie_embeddings, true, "use the embeddings as the output layer", SHAPES),
     NN_INT(Transformer, sampled_words, 0,
@@ -59,9 +66,11 @@ static Linear new_linear(const Transformer *m, Builder *b, const char *name, int
 
 static LayerNorm new_norm(const Transformer *m, Builder *b, const char *name)
 {
-    if (m->norm == RMS_NORM)
-        return (LayerNorm){.scale = nn_new_rms_norm(b, name, m->hidden_size).scale};
-    return nn_new_layer_norm(b, name, m->hidden_size);
+    LayerNorm norm = m->norm == RMS_NORM
+                         ? (LayerNorm){.scale = nn_new_rms_norm(b, name, m->hidden_size).scale}
+                         : nn_new_layer_norm(b, name, m->hidden_size);
+    norm.epsilon = m->norm_epsilon;
+    return norm;
 }
 
 static int key_heads(const Transformer *m)
@@ -69,16 +78,25 @@ static int key_heads(const Transformer *m)
     return m->key_heads ? m->key_heads : m->heads;
 }
 
+static int key_width(const Transformer *m)
+{
+    return m->hidden_size / m->heads * key_heads(m);
+}
+
 static Block new_block(const Transformer *m, Builder *b)
 {
-    int width = m->hidden_size, key_width = width / m->heads * key_heads(m);
+    int width = m->hidden_size;
     int inner = m->mlp_size ? m->mlp_size : (m->activation == SWIGLU ? 3 : 4) * width;
     /* So that the sum of what all blocks add starts as small at any depth. */
     float residual = DEVIATION / sqrtf(2 * (float)m->layers);
     Block block = {.attention_norm = new_norm(m, b, "attention_norm")};
-    block.queries = new_linear(m, b, "queries", width, width, DEVIATION);
-    block.keys = new_linear(m, b, "keys", width, key_width, DEVIATION);
-    block.values = new_linear(m, b, "values", width, key_width, DEVIATION);
+    if (m->fused_qkv) {
+        block.qkv = new_linear(m, b, "qkv", width, width + 2 * key_width(m), DEVIATION);
+    } else {
+        block.queries = new_linear(m, b, "queries", width, width, DEVIATION);
+        block.keys = new_linear(m, b, "keys", width, key_width(m), DEVIATION);
+        block.values = new_linear(m, b, "values", width, key_width(m), DEVIATION);
+    }
     block.output = new_linear(m, b, "output", width, width, residual);
     block.mlp_norm = new_norm(m, b, "mlp_norm");
     if (m->activation == SWIGLU)
@@ -100,6 +118,9 @@ static bool check_sizes(const Transformer *m, int window)
     if (m->positions == LEARNED && window > m->max_positions)
         return nn_bad_input("sequence_length: %d is more than max_positions, %d", window,
                             m->max_positions);
+    if (m->positions == LEARNED && m->context_length > m->max_positions)
+        return nn_bad_input("context_length: %d is more than max_positions, %d", m->context_length,
+                            m->max_positions);
     return true;
 }
 
@@ -111,6 +132,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
         nn_override_option(b, "max_positions", nn_short_text("%d", window).text);
     if (!check_sizes(m, window))
         return;
+    nn_set_context_length(b, m->context_length);
     Init init = NN_NORMAL(DEVIATION);
     m->token_table = nn_new_weight(b, "tokens", NN_SHAPE(data->classes, width), init);
     if (m->positions == LEARNED)
@@ -125,7 +147,24 @@ static void build(void *self, Builder *b, const DataSpec *data)
 
 static Tensor normalise(const Transformer *m, Tensor x, LayerNorm norm)
 {
-    return m->norm == RMS_NORM ? nn_rms_norm(x, (RmsNorm){norm.scale}) : nn_layer_norm(x, norm);
+    if (m->norm == RMS_NORM)
+        return nn_rms_norm(x, (RmsNorm){norm.scale, norm.epsilon});
+    return nn_layer_norm(x, norm);
+}
+
+typedef struct {
+    Tensor queries, keys, values;
+} Projections;
+
+static Projections project(const Transformer *m, const Block *block, Tensor x)
+{
+    if (!m->fused_qkv)
+        return (Projections){nn_linear(x, block->queries), nn_linear(x, block->keys),
+                             nn_linear(x, block->values)};
+    int width = m->hidden_size, narrow = key_width(m);
+    Tensor all = nn_linear(x, block->qkv);
+    return (Projections){nn_slice(all, -1, 0, width), nn_slice(all, -1, width, narrow),
+                         nn_slice(all, -1, width + narrow, narrow)};
 }
 
 static Tensor rotate(const Transformer *m, Tensor x, int heads, const Batch *batch)
@@ -139,10 +178,10 @@ static Tensor rotate(const Transformer *m, Tensor x, int heads, const Batch *bat
 /* In generation, x is only the new steps, and the batch's cache has the keys of those before. */
 static Tensor attention(const Transformer *m, const Block *block, Tensor x, const Batch *batch)
 {
-    Tensor q = rotate(m, nn_linear(x, block->queries), m->heads, batch);
-    Tensor k = rotate(m, nn_linear(x, block->keys), key_heads(m), batch);
-    Tensor v = nn_linear(x, block->values);
-    x = nn_scaled_dot_product_attention(q, k, v, m->heads, .key_heads = key_heads(m),
+    Projections p = project(m, block, x);
+    Tensor q = rotate(m, p.queries, m->heads, batch);
+    Tensor k = rotate(m, p.keys, key_heads(m), batch);
+    x = nn_scaled_dot_product_attention(q, k, p.values, m->heads, .key_heads = key_heads(m),
                                         .causal = true, .time_first = true, .cache = batch->cache);
     return nn_dropout(nn_linear(x, block->output), m->dropout, "attention");
 }
@@ -150,7 +189,10 @@ static Tensor attention(const Transformer *m, const Block *block, Tensor x, cons
 static Tensor mlp(const Transformer *m, const Block *block, Tensor x)
 {
     Tensor up = nn_linear(x, block->up);
-    x = m->activation == SWIGLU ? nn_mul(nn_silu(nn_linear(x, block->gate)), up) : nn_gelu_tanh(up);
+    if (m->activation == SWIGLU)
+        x = nn_mul(nn_silu(nn_linear(x, block->gate)), up);
+    else
+        x = m->activation == GELU ? nn_gelu_tanh(up) : nn_gelu(up);
     return nn_dropout(nn_linear(x, block->down), m->dropout, "mlp");
 }
 

@@ -208,6 +208,44 @@ TEST(the_cache_gives_the_same_text_in_fewer_steps_also_past_the_window)
     }
 }
 
+static cJSON *continue_long_text(const Experiment *e, int length)
+{
+    Request request = nn_new_request(e, (AnswerOptions){1, 3, .temperature = 1});
+    for (int32_t step = 0; step < length; step++)
+        nn_append(&request.input, &(int32_t){step * step % 29}, sizeof step);
+    assert_ok(nn_predict(e, &(Request *){&request}, 1));
+    cJSON *answer = cJSON_Duplicate(request.answer, true);
+    nn_free_request(&request);
+    return answer;
+}
+
+static double likeliest(const cJSON *answer)
+{
+    return nn_json_number(nn_json_get(answer, "next_words")->child, "probability");
+}
+
+TEST(a_long_context_is_read_in_pieces_and_what_is_past_it_is_counted)
+{
+    enum { CONTEXT = 300 };
+    Session session;
+    Experiment *e = open_transformer(&session, "--layers 1 --fused_qkv true --context_length 300");
+    for (int length = CONTEXT - 1; length < 3 * CONTEXT; length += CONTEXT + 20) {
+        e->uses_cache = true;
+        cJSON *cached = continue_long_text(e, length);
+        e->uses_cache = false;
+        cJSON *plain = continue_long_text(e, length);
+        assert_int_equal(nn_json_whole(cached, "dropped_tokens"), NN_MAX(length - CONTEXT, 0));
+        assert_string_equal(nn_json_text(cached, "continuation", "a"),
+                            nn_json_text(plain, "continuation", "b"));
+        assert_near(likeliest(cached), likeliest(plain), 1e-5);
+        assert_near(nn_json_number(cached, "perplexity") / nn_json_number(plain, "perplexity"), 1,
+                    1e-5);
+        cJSON_Delete(cached);
+        cJSON_Delete(plain);
+    }
+    close_session(&session);
+}
+
 TEST(a_model_that_misuses_the_cache_runs_without_it)
 {
     Session session;
@@ -222,4 +260,5 @@ RUN_TESTS(CASE(any_thread_count_gives_the_same_bits),
           CASE(steps_added_to_a_cache_in_any_pieces_see_all_before_them),
           CASE(a_mistake_in_the_heads_is_named),
           CASE(the_cache_gives_the_same_text_in_fewer_steps_also_past_the_window),
+          CASE(a_long_context_is_read_in_pieces_and_what_is_past_it_is_counted),
           CASE(a_model_that_misuses_the_cache_runs_without_it))
