@@ -77,7 +77,7 @@ BatchNorm nn_new_batch_norm(Builder *b, const char *name, int width)
 LayerNorm nn_new_layer_norm(Builder *b, const char *name, int width)
 {
     b = nn_child(b, "%s", name);
-    LayerNorm norm;
+    LayerNorm norm = {0};
     norm.scale = nn_new_weight(b, "scale", NN_SHAPE(width), NN_CONSTANT(1));
     norm.shift = nn_new_weight(b, "shift", NN_SHAPE(width), NN_CONSTANT(0));
     return norm;
