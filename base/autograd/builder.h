@@ -22,6 +22,11 @@ typedef struct {
 
 /* Names made through the child start with "NAME.". */
 NN_PRINTF(2) Builder *nn_child(Builder *b, const char *format, ...);
+/* The same place, for weights that init_from treats apart. A head is for the data's targets: it is
+ * loaded only if they are the source's, and otherwise starts anew. */
+Builder *nn_as_head(Builder *b);
+/* Loaded if the source has them, and otherwise new, as a pooler that only some files hold. */
+Builder *nn_as_optional(Builder *b);
 /* The default is uniform in [-1 / sqrt(fan_in), 1 / sqrt(fan_in)]. */
 Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init);
 

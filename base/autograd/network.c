@@ -11,19 +11,20 @@
 struct Builder {
     Network *network;
     char *prefix;
+    WeightRole role;
 };
 
-static Builder *new_builder(Network *network, char *prefix)
+static Builder *new_builder(Network *network, char *prefix, WeightRole role)
 {
     Builder *b = nn_alloc(1, sizeof *b);
-    *b = (Builder){network, prefix};
+    *b = (Builder){network, prefix, role};
     NN_PUSH(network->builders, b);
     return b;
 }
 
 Builder *nn_root_builder(Network *network)
 {
-    return new_builder(network, nn_copy_text(""));
+    return new_builder(network, nn_copy_text(""), NN_BODY_WEIGHT);
 }
 
 Builder *nn_child(Builder *b, const char *format, ...)
@@ -35,7 +36,17 @@ Builder *nn_child(Builder *b, const char *format, ...)
     nn_vappendf(&prefix, format, args);
     va_end(args);
     nn_appendf(&prefix, ".");
-    return new_builder(b->network, prefix.data);
+    return new_builder(b->network, prefix.data, b->role);
+}
+
+Builder *nn_as_head(Builder *b)
+{
+    return new_builder(b->network, nn_copy_text(b->prefix), NN_HEAD_WEIGHT);
+}
+
+Builder *nn_as_optional(Builder *b)
+{
+    return new_builder(b->network, nn_copy_text(b->prefix), NN_OPTIONAL_WEIGHT);
 }
 
 Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init)
@@ -57,7 +68,7 @@ Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init)
         int64_t fan_in = shape.rank > 1 ? slot->count / shape.dim[0] : slot->count;
         init = NN_UNIFORM(1 / sqrtf((float)fan_in));
     }
-    NN_PUSH(b->network->weights, (Weight){slot->name, weight, init});
+    NN_PUSH(b->network->weights, (Weight){slot->name, weight, init, b->role});
     return weight;
 }
 

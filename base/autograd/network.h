@@ -6,10 +6,13 @@
 
 enum { NN_MAX_STATES = 16, NN_MAX_NOISES = 4 };
 
+typedef enum { NN_BODY_WEIGHT, NN_HEAD_WEIGHT, NN_OPTIONAL_WEIGHT } WeightRole;
+
 typedef struct {
     const char *name;
     Tensor tensor;
     Init init;
+    WeightRole role;
 } Weight;
 
 typedef struct {

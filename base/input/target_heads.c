@@ -5,7 +5,7 @@ static void add_head(Heads *heads, Builder *b, int inputs, const FieldSpec *targ
     int i = heads->count++;
     heads->of[i].name = target->name;
     heads->of[i].layer =
-        nn_new_linear(b, i ? nn_short_text("head%d", i + 1).text : "head", inputs,
+        nn_new_linear(nn_as_head(b), i ? nn_short_text("head%d", i + 1).text : "head", inputs,
                       target->classes ? target->classes : (int)nn_shape_count(target->shape));
     heads->of[i].apply = target->classes              ? nn_classify
                          : target->kind == NN_AS_TAGS ? nn_tag

@@ -21,8 +21,7 @@
  *         {0},
  *     };
  *
- * There is no error to check. nn_new_heads marks its layers as a head, and builder.h has how to
- * mark others. */
+ * There is no error to check. `build` marks its head with nn_as_head, as nn_new_heads does. */
 #pragma once
 
 #include "base/core/shape.h"
