@@ -87,7 +87,7 @@ Shape nn_their_shape(Pretrained *p, const char *name);
  * 0 if absent. */
 int nn_expect(Pretrained *p, const char *key, const char *values);
 /* Refuses them for that setting, and says why. */
-NN_PRINTF(3) void nn_refuse(Pretrained *p, const char *key, const char *format, ...);
+NN_PRINTF(3) void nn_refuse_setting(Pretrained *p, const char *key, const char *format, ...);
 
 /* Sets an option that the weights depend on. Another value from the user is an error. */
 NN_PRINTF(3) void nn_give(Pretrained *p, const char *option, const char *format, ...);
@@ -112,4 +112,4 @@ void nn_reads_images(Pretrained *p, Shape shape, const char *interpolation, doub
 
 /* The files have a head for that many classes, which id2label or label_names may name. Without
  * this call, an import of texts or images has no labels: data->unlabelled is set. */
-void nn_has_classes(Pretrained *p, int count);
+void nn_has_head(Pretrained *p, int count);

@@ -44,7 +44,7 @@ static char *value_text(const cJSON *json)
     return text.data ? text.data : nn_copy_text("");
 }
 
-void nn_refuse(Pretrained *p, const char *key, const char *format, ...)
+void nn_refuse_setting(Pretrained *p, const char *key, const char *format, ...)
 {
     const cJSON *json = nn_config(p, key);
     const char *colon = strchr(key, ':');
@@ -67,7 +67,7 @@ double nn_config_number(Pretrained *p, const char *key, double otherwise)
     if (cJSON_IsNumber(json) && isfinite(json->valuedouble))
         return json->valuedouble;
     if (json)
-        nn_refuse(p, key, "expected a number");
+        nn_refuse_setting(p, key, "expected a number");
     return otherwise;
 }
 
@@ -75,7 +75,7 @@ bool nn_config_flag(Pretrained *p, const char *key, bool otherwise)
 {
     const cJSON *json = nn_config(p, key);
     if (json && !cJSON_IsBool(json))
-        nn_refuse(p, key, "expected true or false");
+        nn_refuse_setting(p, key, "expected true or false");
     return cJSON_IsBool(json) ? cJSON_IsTrue(json) : otherwise;
 }
 
@@ -83,7 +83,7 @@ const char *nn_config_string(Pretrained *p, const char *key, const char *otherwi
 {
     const cJSON *json = nn_config(p, key);
     if (json && !cJSON_IsString(json))
-        nn_refuse(p, key, "expected text");
+        nn_refuse_setting(p, key, "expected text");
     return json && cJSON_IsString(json) ? json->valuestring : otherwise;
 }
 
@@ -95,7 +95,7 @@ int nn_config_count(Pretrained *p, const char *key, int otherwise)
         return otherwise;
     if (nn_json_count(json, INT_MAX, &count) && count)
         return (int)count;
-    nn_refuse(p, key, "expected a whole number from 1 up");
+    nn_refuse_setting(p, key, "expected a whole number from 1 up");
     return 1; /* which is safe to divide by */
 }
 
@@ -128,9 +128,9 @@ int nn_expect(Pretrained *p, const char *key, const char *values)
     const cJSON *json = nn_config(p, key);
     int index = json ? find_value(json, values) : 0;
     if (index < 0 && *values)
-        nn_refuse(p, key, "%s is computed here only with %s", p->family->name, values);
+        nn_refuse_setting(p, key, "%s is computed here only with %s", p->family->name, values);
     else if (index < 0)
-        nn_refuse(p, key, "%s is computed here only without it", p->family->name);
+        nn_refuse_setting(p, key, "%s is computed here only without it", p->family->name);
     return NN_MAX(index, 0);
 }
 
@@ -167,7 +167,7 @@ void nn_take(Pretrained *p, const char *option, const char *key, const char *oth
 {
     const cJSON *json = nn_config(p, key);
     if (json ? cJSON_IsObject(json) : !otherwise) {
-        nn_refuse(p, key, "expected a value for %s", option);
+        nn_refuse_setting(p, key, "expected a value for %s", option);
         return;
     }
     Buffer values = {0};
@@ -210,7 +210,7 @@ void nn_reads_images(Pretrained *p, Shape shape, const char *interpolation, doub
         nn_bad_input("%s: expected a crop from 0.25 to 1, got %g", p->name, crop);
 }
 
-void nn_has_classes(Pretrained *p, int count)
+void nn_has_head(Pretrained *p, int count)
 {
     if (count < 1 || count > NN_MOST_CLASSES) {
         nn_bad_input("%s: expected 1 to %d classes, got %d", p->name, NN_MOST_CLASSES, count);
@@ -230,7 +230,7 @@ void nn_has_classes(Pretrained *p, int count)
     nn_free_names(&p->class_names);
     for (int id = 0; nn_ok() && id < count; id++) {
         if (labels && (!names[id] || cJSON_GetArraySize(labels) != count))
-            nn_refuse(p, key, "expected a name for each of the head's %d classes", count);
+            nn_refuse_setting(p, key, "expected a name for each of the head's %d classes", count);
         char *name = names[id] ? nn_copy_text(names[id]) : nn_format("%d", id);
         /* ImageNet has two cranes. */
         while (nn_add_name(&p->class_names, name, strlen(name)) != id) {
@@ -254,7 +254,7 @@ bool nn_configure_family(Pretrained *p, const Family *family)
     p->family = family;
     nn_expect(p, "quantization_config", "");
     if (nn_config(p, "auto_map"))
-        nn_refuse(p, "auto_map", "the model is Python code of its own, which is never run");
+        nn_refuse_setting(p, "auto_map", "the model is Python code of its own, which is never run");
     if (nn_ok())
         family->configure(p);
     return nn_ok();
