@@ -223,6 +223,7 @@ static const Default defaults[] = {
 };
 
 extern const Workload transformer_workloads[];
+extern const Family transformer_families[];
 
 const BaseModel transformer_model = {
     .info = {.help = "a transformer language model, from GPT-2's shape to Llama's",
@@ -233,4 +234,5 @@ const BaseModel transformer_model = {
     .forward = forward,
     .takes = NN_TEXT_DATA,
     .workloads = transformer_workloads,
+    .families = transformer_families,
 };
