@@ -11,6 +11,7 @@ enum { MOST_EXAMPLES = 8, LOSS_BATCHES = 4, SKETCH_WIDTH = 16 };
 enum { MOST_INPUTS = 1 << 20, MOST_WINDOW = 32, RECURRENT_STEPS = 4, USUAL_IDS = 256 };
 /* Every load waits for the probe, so a model with more bytes of weights gets a shorter window. */
 enum { SLOW_MODEL = 128 << 20, SHORT_WINDOW = 8 };
+enum { MOST_SUBWORDS = 16 }; /* a large encoder takes seconds over full texts */
 
 /* Tolerances: relative to the spread of the answers, relative to their size, and absolute. */
 static const double SPREAD_TOLERANCE = 1e-3, SIZE_TOLERANCE = 2e-5, LEAST_TOLERANCE = 2e-6;
@@ -19,6 +20,7 @@ static const float LARGEST_LOGIT = 1e4F; /* beyond it, one mask is as good as an
 typedef struct {
     int examples, steps; /* or lanes; no steps unless it is a sequence */
     int ids_below;
+    int subwords; /* the most in a text; 0 for its field's length */
 } Sizes;
 
 /* A few numbers for each example: its values, or if they are many, a random projection. */
@@ -76,11 +78,14 @@ static Tensor random_floats(Sizes sizes, Shape each, bool is_unit, Rng *rng)
 }
 
 /* Each example of a sequence has a length of its own. */
-static Tensor random_mask(Sizes sizes, int length)
+static Tensor random_mask(Sizes sizes, const FieldSpec *field)
 {
+    int length = field->shape.dim[0];
+    int most =
+        field->kind == NN_AS_SUBWORDS && sizes.subwords ? NN_MIN(sizes.subwords, length) : length;
     float *values = nn_alloc((size_t)sizes.examples * (size_t)length, sizeof *values);
     for (int i = 0; i < sizes.examples * length; i++)
-        values[i] = (float)(i % length * MOST_EXAMPLES < (MOST_EXAMPLES - i / length) * length);
+        values[i] = (float)(i % length * MOST_EXAMPLES < (MOST_EXAMPLES - i / length) * most);
     Tensor mask = nn_floats(NN_SHAPE(sizes.examples, length), values);
     free(values);
     return mask;
@@ -101,7 +106,7 @@ static Batch random_batch(const DataSpec *data, Sizes sizes, Lanes *lanes, bool 
                 ? random_ids(batch_shape(sizes, f->shape), ids_below, rng)
                 : random_floats(sizes, f->shape, !is_input || f->kind == NN_AS_IMAGE, rng);
         if (f->is_sequence)
-            made.masks[i] = random_mask(sizes, f->shape.dim[0]);
+            made.masks[i] = random_mask(sizes, f);
     }
     Batch batch = nn_make_batch(lanes, made.fields[0], made.fields[1],
                                 (int64_t)sizes.examples * NN_MAX(sizes.steps, 1));
@@ -268,7 +273,7 @@ static Sizes usual_sizes(const Experiment *e)
 {
     const DataSpec *data = &e->data;
     int64_t fitting = NN_MAX(MOST_INPUTS / nn_shape_count(data->input), 1);
-    Sizes sizes = {.examples = (int)NN_MIN(fitting, MOST_EXAMPLES)};
+    Sizes sizes = {.examples = (int)NN_MIN(fitting, MOST_EXAMPLES), .subwords = MOST_SUBWORDS};
     if (data->sequence && predicts(e)) /* each step has a value for every word */
         sizes.examples = NN_MIN(sizes.examples, MOST_EXAMPLES / 2);
     int window = nn_weight_bytes(&e->network) > SLOW_MODEL ? SHORT_WINDOW : MOST_WINDOW;
@@ -328,6 +333,7 @@ void nn_add_probe(cJSON *metadata, const Experiment *e, bool is_checkpoint)
     cJSON_AddNumberToObject(json, "examples", sizes.examples);
     cJSON_AddNumberToObject(json, "steps", sizes.steps);
     cJSON_AddNumberToObject(json, "ids_below", sizes.ids_below);
+    cJSON_AddNumberToObject(json, "subwords", sizes.subwords);
     cJSON_AddStringToObject(json, "last_op", probe.last_op);
     add_sketch(json, "prediction", &probe.prediction);
     add_sketch(json, "logits", &probe.logits);
@@ -395,8 +401,8 @@ static bool read_sizes(const cJSON *json, const DataSpec *data, Sizes *sizes)
     bool valid = nn_json_count(nn_json_get(json, "examples"), MOST_EXAMPLES, &examples) &&
                  nn_json_count(nn_json_get(json, "steps"), MOST_WINDOW, &steps) &&
                  nn_json_count(nn_json_get(json, "ids_below"), INT32_MAX, &ids);
-    *sizes =
-        (Sizes){(int)examples, data->sequence ? (int)NN_MAX(steps, 1) : 0, (int)NN_MAX(ids, 1)};
+    *sizes = (Sizes){(int)examples, data->sequence ? (int)NN_MAX(steps, 1) : 0, (int)NN_MAX(ids, 1),
+                     (int)NN_MIN(nn_json_whole(json, "subwords"), MOST_SUBWORDS)};
     return (valid && examples) || nn_bad_input("the probe of these weights is damaged");
 }
 

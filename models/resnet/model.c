@@ -2,8 +2,9 @@
  * twice the width of the one before. The defaults make ResNet-20 for CIFAR-10, and resnet18.yaml
  * beside this file ResNet-18. */
 #include "base/model.h"
+#include "base/core/values.h"
 
-enum { MOST_STAGES = 5, MOST_BLOCKS = 18 };
+enum { MOST_STAGES = 5, MOST_BLOCKS = 36, MOST_CHANNELS = 4, EXPANSION = 4 };
 enum { CIFAR_STEM, IMAGENET_STEM, STRIDED_STEM };
 
 typedef struct {
@@ -13,12 +14,18 @@ typedef struct {
 
 typedef struct {
     Unit first, second;
+    Unit third;    /* only in a bottleneck */
     Unit shortcut; /* only where the shape changes */
 } Block;
 
 typedef struct {
     int stages, blocks, width, stem;
-    bool average_flips;
+    bool bottleneck, average_flips;
+    TextList stage_blocks, pixel_mean, pixel_deviation;
+
+    int depths[MOST_STAGES], depth; /* blocks in each stage, and in all */
+    int standardised;               /* channels; 0 to leave the pixels as they are */
+    float mean[MOST_CHANNELS], deviation[MOST_CHANNELS];
     Unit first;
     Block body[MOST_STAGES * MOST_BLOCKS];
     Heads heads;
@@ -28,10 +35,15 @@ static const Option options[] = {
     NN_INT(Resnet, stages, 3, "each halves the size and doubles the width", .min = 1,
            .max = MOST_STAGES),
     NN_INT(Resnet, blocks, 3, "residual blocks in each stage", .min = 1, .max = MOST_BLOCKS),
+    NN_LIST(Resnet, stage_blocks, NULL, "or a number for each, such as 3,4,6,3"),
+    NN_BOOL(Resnet, bottleneck, false, "blocks of 1x1, 3x3 and 1x1, which give 4 times the width"),
     NN_INT(Resnet, width, 16, "channels of the first stage", .min = 1, .max = 512),
     NN_CHOICE(Resnet, stem, "cifar", "cifar|imagenet|strided",
               "a 3x3 convolution; 7x7 and a max pool, which quarter the size; or 3x3, halving it",
               .shapes_network = true),
+    NN_LIST(Resnet, pixel_mean, NULL, "taken from each channel, whose pixels are from 0 to 1",
+            .shapes_network = true),
+    NN_LIST(Resnet, pixel_deviation, NULL, "by which each is then divided", .shapes_network = true),
     NN_BOOL(Resnet, average_flips, false, "outside training, also look at each image's mirror"),
     {0},
 };
@@ -45,20 +57,72 @@ static Unit new_unit(Builder *b, int in, int out, int kernel, int stride)
     return unit;
 }
 
+static Block new_block(const Resnet *m, Builder *b, int in, int width, int stride)
+{
+    int out = m->bottleneck ? EXPANSION * width : width;
+    Block block = {0};
+    if (m->bottleneck) { /* the stride is the 3x3's, as in torchvision and timm */
+        block.first = new_unit(nn_child(b, "first"), in, width, 1, 1);
+        block.second = new_unit(nn_child(b, "second"), width, width, 3, stride);
+        block.third = new_unit(nn_child(b, "third"), width, out, 1, 1);
+    } else {
+        block.first = new_unit(nn_child(b, "first"), in, out, 3, stride);
+        block.second = new_unit(nn_child(b, "second"), out, out, 3, 1);
+    }
+    if (out != in)
+        block.shortcut = new_unit(nn_child(b, "shortcut"), in, out, 1, stride);
+    return block;
+}
+
+static bool read_depths(Resnet *m)
+{
+    const TextList *list = &m->stage_blocks;
+    for (int i = 0; i < m->stages; i++) {
+        double blocks = m->blocks;
+        if (list->count && (list->count != m->stages || !nn_parse_number(list->items[i], &blocks) ||
+                            !(blocks >= 1 && blocks <= MOST_BLOCKS) || blocks != (int)blocks))
+            return nn_bad_input("stage_blocks: expected 1 to %d for each of the %d stages",
+                                MOST_BLOCKS, m->stages);
+        m->depths[i] = (int)blocks;
+    }
+    return true;
+}
+
+static bool read_pixel_scale(Resnet *m, int channels)
+{
+    if (!m->pixel_mean.count && !m->pixel_deviation.count)
+        return true;
+    bool fits = m->pixel_mean.count == channels && m->pixel_deviation.count == channels &&
+                channels <= MOST_CHANNELS;
+    for (int i = 0; fits && i < channels; i++) {
+        double mean = 0, deviation = 0;
+        fits = nn_parse_number(m->pixel_mean.items[i], &mean) &&
+               nn_parse_number(m->pixel_deviation.items[i], &deviation) && deviation > 0;
+        m->mean[i] = (float)mean;
+        m->deviation[i] = (float)deviation;
+    }
+    m->standardised = channels;
+    return fits ||
+           nn_bad_input(
+               "pixel_mean and pixel_deviation: expected a number, and one above 0, for each of the %d channels",
+               channels);
+}
+
 static void build(void *self, Builder *b, const DataSpec *data)
 {
     Resnet *m = self;
+    if (!read_depths(m) || !read_pixel_scale(m, data->input.dim[2]))
+        return;
     int in = m->width;
     m->first = new_unit(nn_child(b, "stem"), data->input.dim[2], in,
                         m->stem == IMAGENET_STEM ? 7 : 3, m->stem == CIFAR_STEM ? 1 : 2);
-    for (int i = 0; i < m->stages * m->blocks; i++) {
-        int out = m->width << i / m->blocks, stride = out / in;
-        Builder *block = nn_child(b, "block%d", i);
-        m->body[i].first = new_unit(nn_child(block, "first"), in, out, 3, stride);
-        m->body[i].second = new_unit(nn_child(block, "second"), out, out, 3, 1);
-        if (out != in)
-            m->body[i].shortcut = new_unit(nn_child(block, "shortcut"), in, out, 1, stride);
-        in = out;
+    m->depth = 0;
+    for (int stage = 0; stage < m->stages; stage++) {
+        for (int i = 0; i < m->depths[stage]; i++, m->depth++) {
+            int width = m->width << stage, stride = stage && !i ? 2 : 1;
+            m->body[m->depth] = new_block(m, nn_child(b, "block%d", m->depth), in, width, stride);
+            in = m->bottleneck ? EXPANSION * width : width;
+        }
     }
     m->heads = nn_new_heads(b, in, data);
 }
@@ -66,18 +130,31 @@ static void build(void *self, Builder *b, const DataSpec *data)
 static Tensor run_block(Tensor x, const Block *block)
 {
     Tensor y = nn_conv_norm(x, block->first.conv, block->first.norm, .relu = true);
+    const Unit *last = &block->second;
+    if (!nn_is_none(block->third.conv.weight)) {
+        y = nn_conv_norm(y, last->conv, last->norm, .relu = true);
+        last = &block->third;
+    }
     if (!nn_is_none(block->shortcut.conv.weight))
         x = nn_conv_norm(x, block->shortcut.conv, block->shortcut.norm);
-    return nn_conv_norm(y, block->second.conv, block->second.norm, .add = x, .relu = true);
+    return nn_conv_norm(y, last->conv, last->norm, .add = x, .relu = true);
+}
+
+static Tensor standardise(const Resnet *m, Tensor images)
+{
+    Shape channels = NN_SHAPE(m->standardised);
+    images = nn_sub(images, nn_floats(channels, m->mean));
+    return nn_div(images, nn_floats(channels, m->deviation));
 }
 
 static Tensor features(const Resnet *m, Tensor images)
 {
     Mark start = nn_mark();
-    Tensor x = nn_conv_norm(images, m->first.conv, m->first.norm, .relu = true);
+    Tensor x = m->standardised ? standardise(m, images) : images;
+    x = nn_conv_norm(x, m->first.conv, m->first.norm, .relu = true);
     if (m->stem == IMAGENET_STEM)
         x = nn_max_pool2d(x, 3, .stride = 2, .pad = 1);
-    for (int i = 0; i < m->stages * m->blocks; i++) {
+    for (int i = 0; i < m->depth; i++) {
         x = run_block(x, &m->body[i]);
         nn_forget(start, x); /* saves memory when no gradient is needed */
     }
@@ -117,7 +194,7 @@ static const Workload workloads[] = {
 };
 
 const BaseModel resnet_model = {
-    .info = {.help = "a residual network: ResNet-20 for CIFAR-10, or ResNet-18",
+    .info = {.help = "a residual network: ResNet-20 for CIFAR-10, or ResNet-18 to -152",
              .size = sizeof(Resnet),
              .options = options,
              .defaults = defaults},

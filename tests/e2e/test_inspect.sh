@@ -161,7 +161,7 @@ test_text_masks_series_and_named_fields() {
     holds data.json '.labels[0].name == "sales", .labels[0].test.mean > .labels[0].train.mean, .columns[1].name == "temperature"'
     table review,label '(y ? "good" : "bad") " parcel number " i " came on the day that was promised", y' >t.csv
     inspect t.csv
-    says "Models for such data: text_classifier"
+    says "Models for such data: bert, text_classifier"
     holds data.json '.fields[0] | .name == "review", .mean_length == 11, .unknown.valid > 0.09'
     check test ! -e outputs
 }

@@ -3,7 +3,7 @@
 set -euo pipefail
 build=$(readlink -f "$1")
 cd "$(dirname "$0")/../.."
-models=(enas lstm_lm mlp mnist_cnn resnet transformer unet vae)
+models=(bert enas lstm_lm mlp mnist_cnn resnet transformer unet vae)
 loaders=(text csv series numpy tfrecord image_folder image_masks idx cifar10 random_tokens random_images)
 
 # Turns help into lines of SECTION, NAME, VALUE and MEANING, with tabs between. A meaning starts
