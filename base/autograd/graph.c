@@ -41,6 +41,7 @@ void nn_free_graph(Graph *graph)
         if (weight->data.memory)
             graph->device->release(graph->device, weight->data.memory, nn_slot_bytes(weight));
         free(weight->name);
+        free(weight->adapter);
     }
     free_slots(&graph->weights);
     free_slots(&graph->temporaries);

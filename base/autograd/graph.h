@@ -16,6 +16,12 @@ typedef struct {
 
 typedef struct Slot Slot;
 
+/* Of a linear layer's weight; see layers/adapters.h. */
+typedef struct {
+    Tensor a, b; /* [rank, inputs] and [outputs, rank] */
+    float scale;
+} Adapter;
+
 /* Of a norm, over the steps of a job. Checkpoints store these numbers. */
 enum { NN_NOT_RUN, NN_NEVER_TRAINED, NN_TRAINED };
 
@@ -41,7 +47,8 @@ struct Slot {
     char *name;           /* a weight's; weights outlive passes */
 
     /* A weight's; see training/frozen.h. */
-    bool is_frozen;
+    Adapter *adapter; /* or NULL */
+    bool is_buffer, is_frozen;
     const void *optimizer;
     int64_t history; /* a running mean's */
 };
@@ -141,7 +148,8 @@ typedef struct {
 
     BackwardHook backward_hook; /* of the next backward pass */
 
-    bool guards_statistics; /* the engine commits or rolls back norm_uses after each step */
+    bool has_frozen_weights; /* by the run's options, so that they need no gradient */
+    bool guards_statistics;  /* the engine commits or rolls back norm_uses after each step */
     NN_ARRAY(NormUse) norm_uses;
 
     /* In a distributed job. */

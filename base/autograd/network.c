@@ -75,8 +75,10 @@ Tensor nn_new_weight(Builder *b, const char *name, Shape shape, Init init)
 Tensor nn_new_buffer(Builder *b, const char *name, Shape shape, Init init)
 {
     Tensor buffer = nn_new_weight(b, name, shape, init);
-    if (nn_ok())
+    if (nn_ok()) {
         nn_slot(buffer)->needs_grad = false;
+        nn_slot(buffer)->is_buffer = true;
+    }
     return buffer;
 }
 
@@ -191,7 +193,7 @@ int64_t nn_parameter_count(const Network *network)
 {
     int64_t count = 0;
     for (int64_t i = 0; i < network->weights.count; i++)
-        if (nn_needs_grad(network->weights.items[i].tensor))
+        if (!nn_slot(network->weights.items[i].tensor)->is_buffer)
             count += nn_count(network->weights.items[i].tensor);
     return count;
 }
@@ -202,6 +204,12 @@ size_t nn_weight_bytes(const Network *network)
     for (int64_t i = 0; i < network->weights.count; i++)
         size += nn_slot_bytes(nn_slot(network->weights.items[i].tensor));
     return size;
+}
+
+bool nn_never_changes(Tensor weight)
+{
+    const Slot *slot = nn_slot(weight);
+    return !slot->needs_grad && !slot->is_buffer;
 }
 
 float *nn_weight_grad(Tensor weight)

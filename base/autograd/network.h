@@ -54,6 +54,8 @@ int64_t nn_parameter_count(const Network *network);
 /* Of all that is saved, whether trained or not. */
 size_t nn_weight_bytes(const Network *network);
 
+/* The run's options have frozen it. That is not said of a buffer, which its model may write. */
+bool nn_never_changes(Tensor weight);
 /* The accumulated gradient, or NULL if nothing has touched the weight. */
 float *nn_weight_grad(Tensor weight);
 void nn_drop_weight_grad(Tensor weight);

@@ -76,10 +76,17 @@ Mark nn_mark(void)
     return (Mark){nn_graph()->temporaries.count};
 }
 
+/* Below the lowest trained weight, training records no more than an evaluation does. */
+static bool is_frozen_since(const Graph *graph, Mark mark)
+{
+    return graph->has_frozen_weights &&
+           (!graph->tape.count || graph->tape.items[graph->tape.count - 1].end_slot <= mark.slot);
+}
+
 void nn_forget_except(Mark mark, const Tensor *kept, int count)
 {
     Graph *graph = nn_graph();
-    if (graph->mode & NN_GRADIENTS)
+    if (graph->mode & NN_GRADIENTS && !is_frozen_since(graph, mark))
         return;
     for (uint32_t i = mark.slot; nn_ok() && i < graph->temporaries.count; i++) {
         Slot *slot = nn_slot_at(&graph->temporaries, i);
@@ -140,6 +147,10 @@ bool nn_add_input(Tensor x)
         nn_refuse("expected floats, got ids %s", nn_describe(x).text);
     Graph *graph = nn_graph();
     graph->op_needs_grad |= nn_needs_grad(x);
+    if (slot && slot->owner->adapter && (!slot->adapter || strcmp(graph->op.name, "linear") != 0))
+        nn_bad_input("lora_targets: %s is no plain linear layer's weight, since the op %s reads it "
+                     "and would miss the adapter; leave it out, as with '!%s'",
+                     slot->owner->name, graph->op.name, slot->owner->name);
     if (slot)
         note_origin(graph, slot);
     if (slot && graph->observer)
@@ -318,7 +329,7 @@ void nn_backward(Tensor loss)
         return;
     if (nn_count(loss) != 1)
         nn_refuse("the loss must be one number, got %s", nn_describe(loss).text);
-    else if (!nn_needs_grad(loss))
+    else if (!nn_needs_grad(loss) && !(graph->has_frozen_weights && graph->mode & NN_GRADIENTS))
         nn_refuse("the loss depends on no weight, or its pass records no gradients");
     if (graph->observer)
         nn_observe_loss(loss);
@@ -326,7 +337,8 @@ void nn_backward(Tensor loss)
     ScaleArgs seed = {.x = nn_data(nn_constant(NN_SCALAR, 1)),
                       .scale = graph->sums_shares ? graph->share : 1};
     seed.out = nn_grad_out(loss);
-    nn_launch(&nn_scale_kernel, &seed, (Grid){1, 1, 1});
+    if (seed.out.data) /* or else all its weights are frozen */
+        nn_launch(&nn_scale_kernel, &seed, (Grid){1, 1, 1});
 
     BackwardHook backward_hook = graph->backward_hook;
     graph->backward_hook = (BackwardHook){0};

@@ -6,6 +6,7 @@
 
 #include "base/core/clock.h"
 #include "base/engine/export.h"
+#include "base/layers/adapters.h"
 #include "base/runtime/load.h"
 #include "base/streams/streaming.h"
 
@@ -134,7 +135,9 @@ static uint64_t fingerprint(const Experiment *e, Shape shape, const void *input)
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Lanes lanes = {.network = &e->network, .count = shape.dim[e->data.sequence]};
     uint64_t key = 0;
-    for (int64_t i = 0; nn_ok() && i < e->network.weights.count; i++)
+    Merged merged = nn_merge_adapters(&e->network); /* as an export has them */
+    int64_t count = e->network.weights.count - 2 * merged.count;
+    for (int64_t i = 0; nn_ok() && i < count; i++)
         key = mix_tensor(key, e->network.weights.items[i].tensor);
     if (nn_ok() && !e->network.why_no_predictions) {
         Output output = predict_for(e, &lanes, shape, input);
@@ -143,6 +146,7 @@ static uint64_t fingerprint(const Experiment *e, Shape shape, const void *input)
             key = mix_tensor(key, output.named[i].value);
     }
     nn_end_pass(pass);
+    nn_unmerge_adapters(merged);
     nn_free_lanes(&lanes);
     return key;
 }

@@ -8,17 +8,17 @@ typedef struct {
     char *layer;
     const char *op;
     Shape shape;
-    int64_t parameters, uses;
+    int64_t parameters, frozen, uses;
 } Row;
 
 typedef NN_ARRAY(Row) Rows;
 
-static bool is_trained(const Network *network, const char *name)
+static const Slot *find_weight(const Network *network, const char *name)
 {
     for (int64_t i = 0; i < network->weights.count; i++)
         if (network->weights.items[i].name == name)
-            return nn_needs_grad(network->weights.items[i].tensor);
-    return false;
+            return nn_slot(network->weights.items[i].tensor);
+    return NULL;
 }
 
 /* A shared weight counts where it is first used. */
@@ -38,9 +38,12 @@ static Row row_of(const TracedOp *op, const Network *network, Names *counted)
         if (!row.layer)
             row.layer = nn_copy_span(x->weight, (size_t)nn_layer_name_size(x->weight));
         int64_t before = counted->list.count;
-        if (nn_add_name(counted, x->weight, strlen(x->weight)) == before &&
-            is_trained(network, x->weight))
-            row.parameters += nn_shape_count(x->shape);
+        const Slot *weight = find_weight(network, x->weight);
+        if (nn_add_name(counted, x->weight, strlen(x->weight)) != before || !weight ||
+            weight->is_buffer)
+            continue;
+        row.parameters += nn_shape_count(x->shape);
+        row.frozen += weight->needs_grad ? 0 : nn_shape_count(x->shape);
     }
     row.layer = row.layer ? row.layer : nn_copy_text("");
     return row;
@@ -60,6 +63,7 @@ static void add_row(Rows *rows, Row row, int64_t *latest)
         if (is_same(&rows->items[i], &row)) {
             rows->items[i].uses++;
             rows->items[i].parameters += row.parameters;
+            rows->items[i].frozen += row.frozen;
             *latest = *row.layer ? i : *latest;
             free(row.layer);
             return;
@@ -121,6 +125,10 @@ static void print_rows(const Rows *rows, const Batch *batch)
                nn_shape_text(row->shape).text);
         if (row->parameters)
             printf(" %12ld", (long)row->parameters);
+        if (row->frozen && row->frozen == row->parameters)
+            printf("  frozen");
+        else if (row->frozen)
+            printf("  %ld train", (long)(row->parameters - row->frozen));
         printf("\n");
     }
 }

@@ -123,7 +123,8 @@ void nn_initialize_servers(const PsClient *client)
             for (int64_t j = 0; j < optimizer->weights.count; j++) {
                 Optimized *item = &optimizer->weights.items[j];
                 Tensor weight = item->weight.tensor;
-                nn_transfer(NN_SEND, &(PsShard){slice_size(weight, server), item->updates},
+                nn_transfer(NN_SEND,
+                            &(PsShard){slice_size(weight, server), item->updates, item->rate_scale},
                             sizeof(PsShard), rank_of(server));
                 move_slice(NN_SEND, nn_data(weight), weight, server);
                 for (int k = 0; k < nn_moment_count(optimizer); k++)

@@ -30,4 +30,5 @@ typedef struct {
 
 typedef struct {
     int64_t size, updates;
+    double rate_scale;
 } PsShard;

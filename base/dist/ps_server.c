@@ -33,10 +33,11 @@ static void receive_slice(Server *server, int moments)
                                   NN_SHAPE((int)NN_MAX(shard.size, 1)), NN_CONSTANT(0));
     nn_allocate_weights(&own);
     nn_free_network(&own);
-    Slice slice = {{.weight.tensor = weight, .updates = shard.updates},
-                   (size_t)shard.size * sizeof(float),
-                   moments,
-                   nn_alloc((size_t)nn_process_group()->computing, sizeof(bool))};
+    Slice slice = {
+        {.weight.tensor = weight, .rate_scale = (float)shard.rate_scale, .updates = shard.updates},
+        (size_t)shard.size * sizeof(float),
+        moments,
+        nn_alloc((size_t)nn_process_group()->computing, sizeof(bool))};
     nn_transfer_memory(NN_RECEIVE, nn_data(weight), slice.size, 0);
     move_moments(NN_RECEIVE, &slice);
     NN_PUSH(server->slices, slice);

@@ -5,11 +5,13 @@
 #include "base/autograd/graph.h"
 #include "base/core/clock.h"
 #include "base/jobs/checkpoint_files.h"
+#include "base/layers/adapters.h"
 #include "base/runtime/probe.h"
 #include "base/runtime/store.h"
 #include "base/tokenizer/tokenizer.h"
 #include "base/training/distributed.h"
 #include "base/training/provenance.h"
+#include "base/training/trainable.h"
 
 static void add_count(Store *store, char *name, int64_t *count)
 {
@@ -52,7 +54,7 @@ static void add_histories(Store *store, const Network *network, const Safetensor
     for (int64_t i = 0; i < network->weights.count; i++) {
         Slot *slot = nn_slot(network->weights.items[i].tensor);
         char *key = nn_format("history/%s", slot->name);
-        if (!slot->needs_grad && (!file || nn_find_stored(file, key)))
+        if (slot->is_buffer && (!file || nn_find_stored(file, key)))
             add_count(store, key, &slot->history);
         else
             free(key);
@@ -75,7 +77,7 @@ static Store whole_store(Run *run, const Safetensors *file)
     Store store = model_store(run);
     if (file)
         nn_expect_averages(&run->averages, file);
-    nn_store_add_averages(&store, &run->averages);
+    nn_store_add_averages(&store, &run->averages, file);
     add_histories(&store, &run->experiment->network, file);
     for (int64_t i = 0; i < run->optimizers.count; i++)
         add_optimizer(&store, run->optimizers.items[i], file);
@@ -193,6 +195,7 @@ bool nn_save_checkpoint(Run *run)
     cJSON_AddStringToObject(metadata, "state", text.data);
     cJSON_AddStringToObject(metadata, "code", nn_digest_code(e).text);
     nn_add_probe(metadata, e, true);
+    nn_note_adapters(metadata, &e->network);
     Store store = whole_store(run, NULL);
     if (e->model->save)
         e->model->save(e->model_state, directory.text);
@@ -242,6 +245,8 @@ bool nn_resume(Run *run, const char *job_directory)
         return nn_ok();
     Buffer network_changes = {0}, changes = {0};
     nn_append_changes(&network_changes, &e->config, &e->resumed_options, NN_NETWORK_OPTIONS);
+    if (!network_changes.size)
+        nn_append_adapter_changes(&network_changes, &e->config, &e->resumed_options);
     nn_append_changes(&changes, &e->config, &e->resumed_options, NN_ALL_OPTIONS);
     if (network_changes.size)
         nn_bad_input(

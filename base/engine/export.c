@@ -2,6 +2,7 @@
 
 #include "base/engine/onnx.h"
 #include "base/engine/triton.h"
+#include "base/layers/adapters.h"
 #include "base/runtime/manifest.h"
 #include "base/runtime/predict.h"
 #include "base/runtime/probe.h"
@@ -77,7 +78,9 @@ bool nn_write_export(const Experiment *e, const char *directory)
     if (!manifest)
         return false;
     Store store = {0};
-    nn_store_add_weights(&store, &e->network);
+    Network plain = nn_without_adapters(&e->network);
+    Merged merged = nn_merge_adapters(&e->network);
+    nn_store_add_weights(&store, &plain);
     cJSON *metadata = cJSON_CreateObject();
     nn_add_probe(metadata, e, false);
     nn_write_store(&store, nn_path("%s/" NN_WEIGHTS, directory).text, metadata);
@@ -86,6 +89,7 @@ bool nn_write_export(const Experiment *e, const char *directory)
     Precision precision = nn_set_precision(NN_FP32); /* for any constants that it computes */
     add_onnx(e, directory, manifest);
     nn_set_precision(precision);
+    nn_unmerge_adapters(merged);
     if (!nn_ok()) {
         cJSON_Delete(manifest);
         return false;

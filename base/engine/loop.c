@@ -22,6 +22,7 @@
 #include "base/training/distributed.h"
 #include "base/training/monitor.h"
 #include "base/training/provenance.h"
+#include "base/training/trainable.h"
 
 #define RESERVE_FILE ".reserve"
 
@@ -180,6 +181,8 @@ static bool open_job(Run *run)
         nn_info("Running %s (%ld parameters) on %s, in %s", e->options.model,
                 (long)nn_parameter_count(&e->network), e->device->description,
                 nn_public_path(run->directory.text).text);
+    if (nn_ok() && run->plan.epoch_steps)
+        nn_log_trained_weights(run);
     return nn_ok();
 }
 

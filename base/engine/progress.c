@@ -9,6 +9,7 @@
 #include "base/jobs/job.h"
 #include "base/training/distributed.h"
 #include "base/training/provenance.h"
+#include "base/training/trainable.h"
 
 static const double SUMMARY_INTERVAL = 2, BAR_INTERVAL = 0.1;
 static const double STARVED_AFTER = 2,
@@ -197,6 +198,9 @@ cJSON *nn_summary_json(const Run *run, Outcome outcome)
     add_progress(summary, run);
     cJSON_AddStringToObject(summary, "model", e->options.model);
     cJSON_AddNumberToObject(summary, "parameters", (double)nn_parameter_count(&e->network));
+    if (e->graph->has_frozen_weights)
+        cJSON_AddNumberToObject(summary, "trained_parameters",
+                                (double)nn_trained_parameter_count(&e->network));
     cJSON_AddItemToObject(summary, "given", nn_given_json(e));
     cJSON *examples = cJSON_AddObjectToObject(summary, "examples");
     for (Split split = 0; split < NN_SPLIT_COUNT; split++)

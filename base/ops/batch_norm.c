@@ -66,7 +66,7 @@ static void backward(const void *saved)
 
 static bool is_learnt(const Slot *owner)
 {
-    return owner->name && owner->needs_grad;
+    return owner->name && !owner->is_buffer;
 }
 
 /* A norm is trained with its scale or shift, and one that has neither with its buffers' part. */
@@ -83,12 +83,17 @@ static NormUse new_use(BatchNorm norm)
                      .awaits_gradient = nn_recording()};
 }
 
+static bool is_frozen(NormUse use)
+{
+    return use.keepers[0]->is_frozen && use.keepers[1]->is_frozen;
+}
+
 /* Whether to normalise by the batch. Notes the use, and sets how the running statistics follow. */
 static bool prepare_training(BatchNorm norm, BatchNormArgs *args)
 {
     Graph *graph = nn_graph();
     NormUse use = new_use(norm);
-    if (use.keepers[0]->is_frozen && use.keepers[1]->is_frozen)
+    if (is_frozen(use))
         return false;
     bool by_batch = use.buffer->history != NN_NEVER_TRAINED;
     if (!(graph->mode & NN_GRADIENTS))
@@ -188,11 +193,26 @@ Tensor nn_batch_norm_relu(Tensor x, BatchNorm norm)
     return batch_norm(x, (ConvNormOptions){norm, .relu = true});
 }
 
+/* Below the lowest trained weight, training computes what an evaluation does. */
+static bool is_all_frozen(Tensor x, Conv2d conv, ConvNormOptions options)
+{
+    BatchNorm norm = options.norm;
+    if (!nn_graph()->has_frozen_weights)
+        return false;
+    Tensor inputs[] = {x, conv.weight, conv.bias, norm.scale, norm.shift, options.add};
+    for (int i = 0; i < NN_COUNT(inputs); i++)
+        if (nn_needs_grad(inputs[i]))
+            return false;
+    return nn_slot(norm.mean) && nn_slot(norm.scale) && nn_slot(norm.shift) &&
+           is_frozen(new_use(norm));
+}
+
 Tensor nn_conv_norm_with(Tensor x, Conv2d conv, ConvNormOptions options)
 {
     /* Gradients, a batch's statistics, a trace and an observer all need what lies in between. */
     const Graph *graph = nn_graph();
-    if (graph->mode != NN_EVALUATE || graph->trace || graph->observer)
+    if ((graph->mode != NN_EVALUATE && !is_all_frozen(x, conv, options)) || graph->trace ||
+        graph->observer)
         return batch_norm(nn_conv2d(x, conv), options);
     Convolution job;
     BatchNormArgs args;

@@ -6,6 +6,7 @@
 #include "base/kernels/basic.h"
 #include "base/kernels/softmax.h"
 #include "base/ops/composed.h"
+#include "base/ops/low_rank.h"
 
 typedef struct {
     Tensor x, loss;
@@ -85,6 +86,8 @@ static float *gradient_room(Tensor x)
 
 Score nn_linear_cross_entropy(Tensor x, Linear head, Tensor targets)
 {
+    if (nn_adapter_of(head.weight))
+        return nn_plain_cross_entropy(nn_linear(x, head), targets);
     nn_begin_op_on("linear_cross_entropy", NULL, 0);
     if (!nn_add_linear_inputs(x, head) || !nn_add_ids(targets, nn_dim(head.weight, 0)))
         return (Score){0};

@@ -3,6 +3,7 @@
 
 #include "base/core/memory.h"
 #include "base/ops/common.h"
+#include "base/ops/low_rank.h"
 
 enum { MAX_BATCHED = 32 };
 
@@ -11,6 +12,7 @@ typedef struct {
     struct {
         Tensor x, y;
         Linear layer;
+        const float *low; /* of its adapter, if it has one */
     } items[MAX_BATCHED];
 } Linears;
 
@@ -35,6 +37,9 @@ static Shape result_shape(Tensor x, Linear layer)
 bool nn_add_linear_inputs(Tensor x, Linear layer)
 {
     if (!nn_add_input(x) || !nn_add_input(layer.weight))
+        return false;
+    const Adapter *adapter = nn_adapter_of(layer.weight);
+    if (adapter && !(nn_add_input(adapter->a) && nn_add_input(adapter->b)))
         return false;
     Shape weight = nn_shape(layer.weight);
     if (weight.rank != 2 || !nn_shape(x).rank || nn_dim(x, -1) != weight.dim[1])
@@ -88,6 +93,8 @@ static void backward(const void *saved)
         else
             nn_sum_columns(nn_grad_out(bias), nn_grad(y), grid.rows, grid.cols);
         nn_add_weight_grad(op->items[i].layer.weight, op->items[i].x, y);
+        if (op->items[i].low)
+            nn_low_rank_backward(op->items[i].x, op->items[i].layer.weight, y, op->items[i].low);
     }
 }
 
@@ -123,6 +130,8 @@ static void linear_batch(int count, const Tensor *x, const Linear *layers, Tenso
         }
     }
     nn_gemm(shape, products, count);
+    for (int i = 0; i < count; i++)
+        op.items[i].low = nn_add_low_rank(op.items[i].x, layers[i].weight, y[i]);
     nn_end_op(backward, &op, offsetof(Linears, items) + (size_t)count * sizeof *op.items);
 }
 

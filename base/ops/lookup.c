@@ -100,7 +100,7 @@ Tensor nn_lookup(Tensor table, Tensor ids)
 static bool is_whole_weight(Tensor x)
 {
     const Slot *slot = nn_is_none(x) ? NULL : nn_slot(x);
-    return slot && slot->owner == slot && slot->name;
+    return slot && slot->owner == slot && slot->name && !slot->adapter;
 }
 
 static float *kept_product(Tensor table, Linear layer)

@@ -14,7 +14,7 @@ OptimizerSettings nn_plain_optimizer(OptimizerKind kind, double rate)
 
 void nn_optimize_weight(Optimizer *optimizer, Weight weight)
 {
-    NN_PUSH(optimizer->weights, (Optimized){.weight = weight});
+    NN_PUSH(optimizer->weights, (Optimized){.weight = weight, .rate_scale = 1});
 }
 
 void nn_free_moments(Optimized *item)
@@ -63,7 +63,8 @@ static Segment segment_of(const Optimizer *optimizer, const Optimized *item, boo
 {
     const OptimizerSettings *s = &optimizer->settings;
     Tensor weight = item->weight.tensor;
-    double rate = after_skip ? optimizer->rate_after_skip : optimizer->last_rate;
+    double rate =
+        (after_skip ? optimizer->rate_after_skip : optimizer->last_rate) * item->rate_scale;
     double updates = (double)item->updates + (after_skip && item->history & 1 ? 0 : 1);
     bool is_decoupled = s->kind == NN_ADAMW || s->kind == NN_MUON;
     /* Muon takes a strong decay, which would pull norms' scales to 0. */

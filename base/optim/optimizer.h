@@ -14,6 +14,7 @@ typedef struct Undo Undo; /* see base/kernels/update.h */
 typedef struct {
     Weight weight;
     float *moments[2]; /* on the device; made when first needed */
+    float rate_scale;  /* of the optimiser's rate */
     int64_t updates;
     unsigned history; /* bit i: it had a gradient in the i-th latest update */
 } Optimized;

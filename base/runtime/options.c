@@ -95,6 +95,20 @@ static const Option options[] = {
              .max = 1),
     NN_INT(O, average_after, 0, "epochs before that average begins"),
 
+    NN_TEXT(O, freeze, NULL,
+            "patterns of the weights that stay as they are; '!head' is all but the head",
+            .joins_list = true),
+    NN_TEXT(O, learning_rate_scale, NULL,
+            "PATTERN=FACTOR,...: those weights learn at that multiple of the rate",
+            .joins_list = true),
+    NN_INT(O, lora_rank, 0,
+           "train adapters of this rank and the head, and freeze the rest; 0 for none",
+           .max = 4096),
+    NN_FLOAT(O, lora_alpha, 0,
+             "an adapter counts lora_alpha / lora_rank times; 0 for twice the rank", .max = 1e6),
+    NN_TEXT(O, lora_targets, "*", "patterns of the linear layers that get adapters",
+            .joins_list = true),
+
     NN_INT(O, log_step, 50, "steps between log lines", .min = 1),
     NN_INT(O, save_epoch, 1, "epochs between checkpoints, besides each new best; 0 for none"),
     NN_INT(O, save_steps, 0, "steps between checkpoints; 0 for none"),
@@ -130,6 +144,11 @@ static const Alias aliases[] = {
 
 const Component nn_run_component = {
     .size = sizeof(RunOptions), .options = options, .aliases = aliases};
+
+double nn_lora_alpha(const RunOptions *o)
+{
+    return o->lora_alpha > 0 ? o->lora_alpha : 2 * o->lora_rank;
+}
 
 OptimizerSettings nn_optimizer_from(const RunOptions *o)
 {

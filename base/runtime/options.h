@@ -42,6 +42,10 @@ typedef struct {
     float momentum, beta1, beta2, epsilon, weight_decay, grad_clip;
     bool nesterov;
 
+    const char *freeze, *learning_rate_scale, *lora_targets;
+    int lora_rank;
+    double lora_alpha;
+
     int log_step, save_epoch, max_save_num;
     int64_t save_steps;
     double save_time;
@@ -68,5 +72,7 @@ extern const Component nn_run_component;
 #define NN_INCIDENTAL_OPTIONS                                                                      \
     "@(job_dir|export_path|load_path|accept_changed_code|" NN_SETTING_OPTIONS ")"
 
+/* With the default worked out. */
+double nn_lora_alpha(const RunOptions *options);
 /* The optimiser that the options describe. */
 OptimizerSettings nn_optimizer_from(const RunOptions *options);

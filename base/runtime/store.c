@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/autograd/graph.h"
+#include "base/layers/adapters.h"
 
 enum { STAGING_SIZE = 1 << 20 };
 
@@ -104,5 +105,5 @@ bool nn_read_store(const Store *store, const Safetensors *file, const Network *n
         read_item(&store->items[i], file);
     for (int64_t i = 0; i < network->weights.count; i++)
         nn_weight_changed(network->weights.items[i].tensor);
-    return nn_ok();
+    return nn_merge_stored_adapters(network, file);
 }

@@ -22,5 +22,6 @@ size_t nn_stored_size(const StoreItem *item);
 void nn_free_store(Store *store);
 
 bool nn_write_store(const Store *store, const char *path, const cJSON *metadata);
-/* Changes nothing unless the file has every item, in the right shape. It may hold more. */
+/* Changes nothing unless the file has every item, in the right shape. It may hold more. Adapters
+ * that it has and the network lacks are merged. */
 bool nn_read_store(const Store *store, const Safetensors *file, const Network *network);

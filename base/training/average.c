@@ -11,7 +11,9 @@ void nn_open_averages(Averages *averages, const Network *network, double decay)
     *averages = (Averages){.decay = decay};
     for (int64_t i = 0; decay > 0 && i < network->weights.count; i++) {
         Tensor weight = network->weights.items[i].tensor;
-        NN_PUSH(averages->weights, (Averaged){weight, .other = nn_device_floats(nn_count(weight))});
+        if (!nn_never_changes(weight))
+            NN_PUSH(averages->weights,
+                    (Averaged){weight, .other = nn_device_floats(nn_count(weight))});
     }
 }
 
@@ -90,20 +92,38 @@ void nn_sample_weights(Averages *averages)
     averages->has_begun = averages->weights.count;
 }
 
-void nn_expect_averages(Averages *averages, const Safetensors *file)
+static bool has_samples(const Safetensors *file, const char *weight)
 {
-    char *key = averages->weights.count
-                    ? nn_format(SAMPLES, nn_slot(averages->weights.items->weight)->name)
-                    : NULL;
-    averages->is_in_place = averages->has_begun = key && nn_find_stored(file, key);
+    char *key = nn_format(SAMPLES, weight);
+    bool has = nn_find_stored(file, key);
     free(key);
+    return has;
 }
 
-void nn_store_add_averages(Store *store, Averages *averages)
+void nn_expect_averages(Averages *averages, const Safetensors *file)
+{
+    averages->has_begun = false;
+    for (int64_t i = 0; i < averages->weights.count; i++)
+        averages->has_begun |= has_samples(file, nn_slot(averages->weights.items[i].weight)->name);
+    averages->is_in_place = averages->has_begun;
+    /* A weight that was frozen until now starts as its own average. */
+    for (int64_t i = 0; averages->has_begun && i < averages->weights.count; i++) {
+        const Averaged *item = &averages->weights.items[i];
+        const Slot *slot = nn_slot(item->weight);
+        const StoredTensor *stored = nn_find_stored(file, slot->name);
+        if (!has_samples(file, slot->name) && stored && stored->size == nn_slot_bytes(slot) &&
+            nn_ok())
+            nn_graph()->device->upload(nn_graph()->device, item->other, stored->data, stored->size);
+    }
+}
+
+void nn_store_add_averages(Store *store, Averages *averages, const Safetensors *file)
 {
     for (int64_t i = 0; averages->has_begun && i < averages->weights.count; i++) {
         Averaged *item = &averages->weights.items[i];
         const char *name = nn_slot(item->weight)->name;
+        if (file && !has_samples(file, name))
+            continue;
         nn_store_add(store, nn_format(SAMPLES, name), "I64", NN_SCALAR, &item->samples, false);
         nn_store_add(store, nn_format(TRAINED, name), "F32", nn_shape(item->weight), item->other,
                      true);

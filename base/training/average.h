@@ -31,5 +31,6 @@ void nn_sample_weights(Averages *averages);
 
 /* Takes up those of a checkpoint that is about to be read, if it has any. */
 void nn_expect_averages(Averages *averages, const Safetensors *file);
-/* What a checkpoint needs besides the weights. The averages must be in place. */
-void nn_store_add_averages(Store *store, Averages *averages);
+/* What a checkpoint needs besides the weights; with `file`, what that has. The averages must be in
+ * place. */
+void nn_store_add_averages(Store *store, Averages *averages, const Safetensors *file);

@@ -166,7 +166,8 @@ void nn_settle_weights(Run *run)
     const Network *network = &run->experiment->network;
     for (int64_t i = 0; i < network->weights.count; i++) {
         Tensor own = network->weights.items[i].tensor;
-        if (nn_needs_grad(own) && !(nn_process_group()->servers && run->averages.has_begun))
+        if (nn_never_changes(own) ||
+            (nn_needs_grad(own) && !(nn_process_group()->servers && run->averages.has_begun)))
             continue;
         nn_transfer_memory(NN_BROADCAST, nn_data(own), (size_t)nn_count(own) * sizeof(float), 0);
         nn_weight_changed(own);

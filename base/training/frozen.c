@@ -19,7 +19,7 @@ void nn_mark_frozen_weights(Run *run)
         Slot *slot = nn_slot(network->weights.items[i].tensor);
         const NamedOptimizer *named = optimizer_of(run, slot->name);
         const Schedule *schedule = named ? &named->optimizer.settings.schedule : NULL;
-        slot->is_frozen = !schedule || (schedule->rate == 0 && schedule->min_rate == 0);
+        slot->is_frozen |= !schedule || (schedule->rate == 0 && schedule->min_rate == 0);
         slot->optimizer = slot->is_frozen ? NULL : named;
     }
 }

@@ -120,7 +120,7 @@ typedef struct {
 static void consider(Suspect *worst, const Slot *slot, bool is_gradient)
 {
     Extent e = extent_of(slot, is_gradient);
-    if (slot && slot->owner->name && !slot->owner->needs_grad && e.first_bad < 0)
+    if (slot && slot->owner->is_buffer && e.first_bad < 0)
         return; /* a huge running variance is only a symptom */
     if (slot && (gravity(e) > gravity(worst->extent) ||
                  (gravity(e) == gravity(worst->extent) && e.size > worst->extent.size)))

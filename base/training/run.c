@@ -12,6 +12,7 @@
 #include "base/training/distributed.h"
 #include "base/training/frozen.h"
 #include "base/training/monitor.h"
+#include "base/training/trainable.h"
 
 enum { STEP_RANDOM = 1, EVALUATION_RANDOM, FINISH_RANDOM };
 enum { MOST_DATA_THREADS = 16 };
@@ -196,14 +197,16 @@ Optimizer *nn_new_optimizer(Run *run, const char *name, OptimizerSettings settin
     *named = (NamedOptimizer){
         {.settings = settings}, .name = nn_copy_text(name), .prefix = nn_copy_text(prefix)};
     const Network *network = &run->experiment->network;
+    bool has_frozen = false;
     for (int64_t i = 0; i < network->weights.count; i++) {
         Weight weight = network->weights.items[i];
+        has_frozen |= nn_starts_with(weight.name, prefix) && nn_never_changes(weight.tensor);
         if (nn_starts_with(weight.name, prefix) && nn_needs_grad(weight.tensor) &&
             !is_taken(run, weight.tensor))
             nn_optimize_weight(&named->optimizer, weight);
     }
     NN_PUSH(run->optimizers, named);
-    if (!named->optimizer.weights.count)
+    if (!named->optimizer.weights.count && !has_frozen)
         nn_fail("optimiser %s: no free weight has a name that starts with \"%s\"", name, prefix);
     if (settings.kind == NN_SGD && settings.nesterov && settings.momentum == 0)
         nn_bad_input("nesterov: it needs a momentum above 0");
@@ -240,7 +243,11 @@ bool nn_setup_run(Run *run, Experiment *experiment, bool only_scoring)
     nn_graph()->rank = nn_process_group()->rank;
     nn_graph()->sums_shares = !nn_process_group()->servers;
     nn_sync_batch_statistics(run);
+    if (!only_scoring && !nn_choose_trained_weights(experiment))
+        return false;
     experiment->trainer->setup(experiment->trainer_state, run);
+    if (!only_scoring)
+        nn_scale_learning_rates(run);
     nn_mark_frozen_weights(run);
     export_last_if_adversarial(run, experiment);
     if (!run->plan.metric)

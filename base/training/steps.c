@@ -60,6 +60,8 @@ Output nn_forward(const Run *run, const Batch *batch)
 
 static bool apply_gradients(Run *run, Optimizer *optimizer, bool waits)
 {
+    if (!optimizer->weights.count) /* they are all frozen */
+        return nn_ok();
     double fraction = nn_fraction_done(run);
     int64_t epoch = nn_epochs_done(run, run->state.step);
     if (run->client.optimizers.count)
@@ -195,7 +197,7 @@ static float *take_gradients(Run *run, Stream *stream, Optimizer *optimizer, con
         for (int j = 0; j < each; j++) {
             if (samples)
                 samples->prepare(samples->context, j);
-            if (run->reducer && i * each + j == count - 1)
+            if (run->reducer && optimizer->weights.count && i * each + j == count - 1)
                 nn_overlap_next_backward(run->reducer, optimizer);
             add_gradients(run, &batch, 1 / (float)count, &losses[i * each + j]);
         }

@@ -233,6 +233,8 @@ void nn_log_weights(Run *run)
 {
     const Network *network = &run->experiment->network;
     for (int64_t i = 0; run->journal.wants_events && i < network->weights.count; i++) {
+        if (nn_never_changes(network->weights.items[i].tensor))
+            continue;
         char *tag = nn_format("weights/%s", network->weights.items[i].name);
         log_histogram(run, tag, network->weights.items[i].tensor);
         free(tag);

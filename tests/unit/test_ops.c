@@ -177,6 +177,33 @@ static void dump(const Trial *t, const char *directory)
     nn_end_pass(pass);
 }
 
+/* Freezes the inputs whose bits are set: they get no gradient, and the others the same as before.
+ */
+static void check_freezing(Trial *t, unsigned frozen)
+{
+    float *before[MAX_CASE_INPUTS] = {0};
+    for (int i = 0; i < t->inputs; i++) {
+        before[i] = read_gradient(t->tensors[i]);
+        nn_slot(t->tensors[i])->needs_grad = !(frozen >> i & 1);
+    }
+    nn_graph()->has_frozen_weights = true;
+    Pass pass = nn_begin_pass(NN_TRAIN);
+    Tensor result = run_case(t);
+    /* It adds as much again as the two passes before it did. */
+    nn_backward(nn_scale(nn_sum(nn_mul(result, nn_floats(nn_shape(result), t->mix))), 2));
+    nn_end_pass(pass);
+    assert_ok(true);
+    for (int i = 0; i < t->inputs; i++) {
+        float *after = read_gradient(t->tensors[i]), largest = 1e-2F;
+        for (int64_t j = 0; j < nn_count(t->tensors[i]); j++)
+            largest = fmaxf(largest, fabsf(before[i][j]));
+        for (int64_t j = 0; j < nn_count(t->tensors[i]); j++)
+            assert_near(after[j], before[i][j] * (frozen >> i & 1 ? 1 : 2), 1e-4 * largest);
+        free(after);
+        free(before[i]);
+    }
+}
+
 static void check_case(const OpCase *c, int blas_lanes)
 {
     Device *device = open_test_graph();
@@ -208,6 +235,12 @@ static void check_case(const OpCase *c, int blas_lanes)
         check_gradient(&t, i, 2);
     if (getenv("TRELLIS_TEST_DUMP"))
         dump(&t, getenv("TRELLIS_TEST_DUMP"));
+    /* A trained layer on a frozen part, and the reverse. The emulation's runs have no time for it.
+     */
+    if (t.inputs > 1 && !blas_lanes && (testing_cpu() || !nn_graph()->pool.bypassed)) {
+        check_freezing(&t, 1);
+        check_freezing(&t, ~1U);
+    }
     for (int i = 0; i < t.inputs; i++) {
         nn_drop_weight_grad(t.tensors[i]);
         nn_weight_changed(t.tensors[i]);

@@ -1,0 +1,172 @@
+#include "base/training/trainable.h"
+
+#include <string.h>
+
+#include "base/core/patterns.h"
+#include "base/core/values.h"
+#include "base/layers/adapters.h"
+
+static TextList weight_names(const Network *network)
+{
+    TextList names = {0};
+    for (int64_t i = 0; i < network->weights.count; i++)
+        nn_list_add(&names, network->weights.items[i].name);
+    return names;
+}
+
+/* What may be new, and so must be trained in full. */
+static bool is_head(Weight weight)
+{
+    return weight.role != NN_BODY_WEIGHT || nn_matches_parts("head", weight.name);
+}
+
+/* A language model's output layer is as large as its embeddings, and as well trained. */
+bool nn_trains_beside_adapters(const Experiment *e, Weight weight)
+{
+    return is_head(weight) && !e->data.sequence;
+}
+
+static void add_adapters(Experiment *e)
+{
+    const RunOptions *o = &e->options;
+    Network *network = &e->network;
+    NN_ARRAY(Weight) layers = {0};
+    TextList names = {0};
+    for (int64_t i = 0; i < network->weights.count; i++) {
+        Weight weight = network->weights.items[i];
+        if (nn_is_linear_weight(weight) && !is_head(weight)) {
+            NN_PUSH(layers, weight);
+            nn_list_add(&names, weight.name);
+        }
+    }
+    bool *chosen = nn_alloc((size_t)names.count, sizeof *chosen);
+    nn_start_choice(o->lora_targets, chosen, names.count);
+    if (names.count)
+        nn_choose_names("lora_targets", o->lora_targets, &names, "linear layer below the head",
+                        chosen);
+    int64_t before = network->weights.count;
+    for (int64_t i = 0; nn_ok() && i < layers.count; i++)
+        if (chosen[i])
+            nn_add_adapter(network, layers.items[i].tensor, o->lora_rank,
+                           (float)(nn_lora_alpha(o) / o->lora_rank));
+    if (network->weights.count == before)
+        nn_bad_input("lora_rank: %s", names.count ? "lora_targets leaves no layer to adapt"
+                                                  : "the model has no linear layer below its head");
+    free(chosen);
+    free(layers.items);
+    nn_list_free(&names);
+}
+
+int64_t nn_trained_parameter_count(const Network *network)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < network->weights.count; i++)
+        if (nn_needs_grad(network->weights.items[i].tensor))
+            count += nn_count(network->weights.items[i].tensor);
+    return count;
+}
+
+bool nn_choose_trained_weights(Experiment *e)
+{
+    const RunOptions *o = &e->options;
+    const Network *network = &e->network;
+    int64_t built = network->weights.count;
+    if (o->lora_rank)
+        add_adapters(e);
+    TextList names = weight_names(network);
+    bool *frozen = nn_alloc((size_t)names.count, sizeof *frozen);
+    for (int64_t i = 0; o->lora_rank && i < built; i++)
+        frozen[i] = !nn_trains_beside_adapters(e, network->weights.items[i]);
+    /* Beside adapters, a first ! makes an exception to what is frozen already. */
+    if (!o->lora_rank)
+        nn_start_choice(o->freeze, frozen, names.count);
+    nn_choose_names("freeze", o->freeze, &names, "weight", frozen);
+    for (int64_t i = 0; nn_ok() && i < names.count; i++) {
+        Slot *slot = nn_slot(network->weights.items[i].tensor);
+        slot->is_frozen = frozen[i];
+        slot->needs_grad &= !frozen[i];
+        e->graph->has_frozen_weights |= frozen[i];
+    }
+    free(frozen);
+    nn_list_free(&names);
+    if (o->freeze && !nn_trained_parameter_count(network))
+        nn_bad_input("freeze: \"%s\" leaves no weight to train; '!NAME' freezes all but NAME",
+                     nn_excerpt(o->freeze).text);
+    return nn_ok();
+}
+
+static void scale_rates(Run *run, const char *pattern, float factor)
+{
+    bool has_trained = false;
+    for (int64_t i = 0; i < run->optimizers.count; i++) {
+        Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
+        for (int64_t j = 0; j < optimizer->weights.count; j++) {
+            Optimized *item = &optimizer->weights.items[j];
+            if (nn_matches_parts(pattern, item->weight.name)) {
+                item->rate_scale = factor;
+                has_trained = true;
+            }
+        }
+    }
+    if (!has_trained && run->plan.epoch_steps)
+        nn_warn("learning_rate_scale: \"%s\" matches only weights that are not trained",
+                nn_excerpt(pattern).text);
+}
+
+bool nn_scale_learning_rates(Run *run)
+{
+    const char *option = "learning_rate_scale";
+    TextList items = nn_split_patterns(option, nn_options(run)->learning_rate_scale),
+             names = weight_names(&run->experiment->network);
+    for (int64_t i = 0; nn_ok() && i < items.count; i++) {
+        char *pattern = items.items[i], *sign = strrchr(pattern, '=');
+        double factor = 0;
+        if (!sign || !nn_parse_number(sign + 1, &factor) || !(factor >= 1e-30 && factor <= 1e30)) {
+            nn_bad_input("%s: expected PATTERN=FACTOR with a factor above 0, got \"%s\"%s", option,
+                         nn_excerpt(pattern).text,
+                         sign && !strcmp(sign, "=0") ? "; `freeze` keeps a part as it is" : "");
+            break;
+        }
+        *sign = '\0';
+        if (nn_expect_match(option, pattern, &names, "weight"))
+            scale_rates(run, pattern, (float)factor);
+    }
+    nn_list_free(&items);
+    nn_list_free(&names);
+    return nn_ok();
+}
+
+void nn_log_trained_weights(const Run *run)
+{
+    const Network *network = &run->experiment->network;
+    int64_t trained = nn_trained_parameter_count(network), all = nn_parameter_count(network),
+            adapted = (network->weights.count - nn_without_adapters(network).weights.count) / 2;
+    if (trained < all)
+        nn_info("Training %ld of them (%.3g%%)%s; the rest are frozen", (long)trained,
+                100 * (double)trained / (double)all,
+                adapted ? nn_short_text(", with adapters of rank %d on %ld layer%s",
+                                        nn_options(run)->lora_rank, (long)adapted,
+                                        adapted == 1 ? "" : "s")
+                              .text
+                        : "");
+    for (int64_t i = 0; i < run->optimizers.count; i++) {
+        const Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
+        for (int64_t j = 0; j < optimizer->weights.count; j++)
+            if (trained < all || nn_options(run)->learning_rate_scale)
+                nn_debug("%s trains at %g times the rate", optimizer->weights.items[j].weight.name,
+                         optimizer->weights.items[j].rate_scale);
+    }
+}
+
+void nn_append_adapter_changes(Buffer *out, const Config *config, const Settings *earlier)
+{
+    /* A weight that trained for a while and was then frozen would be missing from the adapter. */
+    bool had_adapters = strcmp(nn_setting_text(earlier, "lora_rank", "0"), "0") != 0;
+    const char *names = had_adapters ? "lora_rank|lora_alpha|lora_targets|freeze" : "lora_rank";
+    Config own = {0};
+    for (int64_t i = 0; i < config->bindings.count; i++)
+        if (nn_find_choice(names, config->bindings.items[i].option->name) >= 0)
+            NN_PUSH(own.bindings, config->bindings.items[i]);
+    nn_append_changes(out, &own, earlier, NN_ALL_OPTIONS);
+    free(own.bindings.items);
+}
