@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Downloads a public data set into data/NAME, atomically and with checksums.
+# Downloads a public data set into data/NAME, atomically and with checksums. A cut-off download resumes.
 #   TRELLIS_DATA_DIR      another place than the project's data/
 #   TRELLIS_DATA_MIRROR   fetch MIRROR/NAME/FILE instead of the usual addresses
 #   TRELLIS_DATA_SETS     another list than scripts/datasets.txt
@@ -15,26 +15,39 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 
+# Goes on from the end of the file. A terminal gets a bar.
 download() {
-    if has curl; then
-        curl --fail --location --silent --show-error --connect-timeout 20 --retry 2 -o "$2" "$1"
-    else
-        wget --quiet --timeout 20 --tries 3 -O "$2" "$1"
-    fi
+    local curl=(--silent --show-error) wget=(--quiet) status=0
+    [[ ! -t 2 ]] || curl=(--progress-bar) wget+=(--show-progress)
+    has curl || { wget "${wget[@]}" --continue --timeout 20 --tries 3 -O "$2" "$1"; return; }
+    curl+=(--fail --location --connect-timeout 20 --speed-limit 1 --speed-time 30 --retry 2 -o "$2" "$1")
+    curl "${curl[@]}" --continue-at - || status=$?
+    ((status == 33)) || return $status
+    curl "${curl[@]}" # the server cannot resume
 }
 
+# checksum FILE EXPECTED: of the same kind as that.
+checksum() { if ((${#2} == 32)); then md5sum; else sha256sum; fi <"$1" | cut -d' ' -f1; }
+
 fetch() {
-    local expected=$1 file=$2 tool=sha256sum address actual
+    local expected=$1 file=$2 address actual start
     shift 2
-    ((${#expected} != 32)) || tool=md5sum
+    [[ ! -e $file || $(checksum "$file" "$expected") != "$expected" ]] || return 0
     for address; do
-        echo "Fetching $address" >&2
-        download "$address" "$file" || continue
-        actual=$($tool <"$file")
-        [[ ${actual%% *} == "$expected" ]] && return
-        echo "$address: the checksum is ${actual%% *}, not $expected" >&2
+        while :; do
+            start=0
+            [[ ! -e $file ]] || start=$(wc -c <"$file")
+            if ((start)); then echo "Resuming $address after $start bytes"; else echo "Fetching $address"; fi >&2
+            download "$address" "$file" || break
+            actual=$(checksum "$file" "$expected")
+            [[ $actual != "$expected" ]] || return 0
+            echo "$address: the checksum is $actual, not $expected" >&2
+            rm "$file"
+            ((start)) || break # or else the fault may be in what an earlier run left
+        done
     done
-    fail 1 "could not get $(basename "$file"); $target is unchanged"
+    [[ -s $file ]] || rm -f "$file"
+    fail 1 "could not get $(basename "$file"); $target is unchanged$([[ ! -e $file ]] || echo ", and the next run will resume")"
 }
 
 # An archive's own top folder is dropped.
@@ -42,7 +55,7 @@ unpack() {
     case $1 in
     *.tar.gz | *.tgz) tar -xzf "$1" -C "$2" --strip-components 1 --no-same-owner ;;
     *.zip) unzip -q -j "$1" -d "$2" ;;
-    *) mv "$1" "$2" ;;
+    *) ln "$1" "$2" 2>/dev/null || cp "$1" "$2" ;;
     esac
 }
 
@@ -55,17 +68,27 @@ fi
 name=${1,,}
 [[ ", $names," == *", $name,"* ]] || fail 2 "unknown data set \"$1\"; expected one of: $names"
 target=$data_dir/$name
-if [[ -d $target && -n $(ls -A "$target") ]]; then
+leave_if_there() {
+    [[ -d $target && -n $(ls -A "$target") ]] || return 0
     echo "$target is already there; remove it to download it again" >&2
     exit 0
-fi
+}
+leave_if_there
 
 has curl || has wget || fail 1 "this needs curl or wget; run: scripts/setup.sh download"
 has unzip || ! grep -q "^$name .*\.zip\b" "$sets" || fail 1 "this needs unzip; run: scripts/setup.sh download"
 mkdir -p "$data_dir"
-work=$(mktemp -d "$data_dir/.$name.XXXXXX")
-trap 'rm -rf "$work"' EXIT
-mkdir "$work/ready"
+# Runs take turns, since they share what has arrived so far. Not every file system has locks.
+exec {lock}<"$data_dir"
+if ! flock --nonblock $lock 2>/dev/null; then
+    echo "Waiting for any other download into $data_dir" >&2
+    flock $lock 2>/dev/null || true
+fi
+leave_if_there
+work=$data_dir/.$name.incomplete
+trap 'rm -rf "$work/ready"; rmdir "$work" 2>/dev/null || true' EXIT
+rm -rf "$work/ready"
+mkdir -p "$work/ready"
 while read -ra fields; do
     [[ ${fields[0]-} == "$name" ]] || continue
     file=${fields[2]##*/}
@@ -75,4 +98,5 @@ while read -ra fields; do
     unpack "$work/$file" "$work/ready" </dev/null
 done <"$sets"
 mv -T "$work/ready" "$target"
+rm -r "$work"
 echo "$target is ready: use --dataset $name" >&2

@@ -53,6 +53,29 @@ do_without() {
     chmod +x bin/apt-get bin/sudo
 }
 
+test_get_data_resumes_or_else_starts_over() {
+    mkdir site
+    cp data/tiny/train.txt site
+    serve site
+    echo "plain $(sum_of md5sum site/train.txt) $address/train.txt" >sets.txt
+    for trouble in true "touch site/train.txt.whole" "sed -i 1s/w/x/ data/.plain.incomplete/train.txt"; do
+        rm -rf data/plain site/train.txt.whole
+        echo 4000 >site/train.txt.cut
+        exits 1 scripts/get_data.sh plain
+        says "the next run will resume"
+        check test ! -e data/plain
+        rm site/train.txt.cut site/requests.log
+        $trouble
+        ok scripts/get_data.sh plain
+        check cmp site/train.txt data/plain/train.txt
+        equal "$(ls -A data)" $'plain\ntiny'
+        equal "$(cut -d' ' -f4 site/requests.log | xargs)" "4000$([[ $trouble == true ]] || echo ' 0')"
+    done
+    rm -r data/plain
+    ok script -qec 'scripts/get_data.sh plain' /dev/null
+    says "# 100"
+}
+
 test_get_data_names_a_missing_tool_and_installs_nothing() {
     echo "zipped 0 http://127.0.0.1:1/z.zip" >sets.txt
     for missing in "curl wget" unzip; do
