@@ -4,6 +4,7 @@
 
 #include "base/cli/cli.h"
 #include "base/core/values.h"
+#include "base/hub/hub.h"
 #include "base/jobs/job.h"
 #include "base/storage/storage.h"
 
@@ -85,6 +86,7 @@ static void print_version(const Registry *registry)
     printf("Parquet files: %s\nworkbooks: %s\n", presence(nn_can_read_tables(NN_PARQUET_TABLE)),
            presence(nn_can_read_tables(NN_WORKBOOK_TABLE)));
     printf("byte-level BPE: %s\n", presence(nn_has_bpe()));
+    printf("Hub downloads: %s\n", presence(nn_can_download()));
     printf("images: %s\n", nn_readable_image_formats().text);
     printf("CUDA: %s\nNCCL: %s\nmodels:", presence(nn_has_plugin(NN_CUDA_PLUGIN)),
            presence(nn_has_plugin(NN_NCCL_PLUGIN)));

@@ -165,19 +165,18 @@ static bool fill_partial(HubClient *client, Download *d)
     if (!check_room(d))
         return false;
     announce(d);
-    bool is_resumed = d->size > 0;
-    if (!transfer(client, d))
-        return false;
-    if (fsync(d->handle) != 0)
-        return fail_to_write(d);
-    if (nn_matches_etag(d->partial.text, d->file->etag.text))
-        return true;
-    if (!nn_ok() || !start_over(d))
-        return false;
-    /* The fault may be in what an earlier run left. */
-    return is_resumed ? fill_partial(client, d)
-                      : nn_fail("it arrived damaged, and was discarded: its hash is not %s",
-                                d->file->etag.text);
+    /* If a resumed file is damaged, the fault may be in what an earlier run left. */
+    for (int tries = d->size ? 2 : 1; tries > 0; tries--) {
+        if (!transfer(client, d))
+            return false;
+        if (fsync(d->handle) != 0)
+            return fail_to_write(d);
+        if (nn_matches_etag(d->partial.text, d->file->etag.text))
+            return true;
+        if (!nn_ok() || !start_over(d))
+            return false;
+    }
+    return nn_fail("it arrived damaged, and was discarded: its hash is not %s", d->file->etag.text);
 }
 
 static bool download_blob(HubClient *client, const HubModel *model, const HubFile *file,

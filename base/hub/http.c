@@ -53,8 +53,7 @@ typedef struct {
     char cause[CURL_ERROR_SIZE];
 } Exchange;
 
-/* Loaded on demand: with the thirty libraries that it needs, it would slow every command's start.
- */
+/* Loaded on demand, since with all that it needs in turn it would slow every command's start. */
 static struct {
     FUNCTIONS(POINTER)
 } lib;

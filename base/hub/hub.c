@@ -14,6 +14,7 @@
 #define CONFIG "config.json"
 #define WEIGHTS "model.safetensors"
 #define INDEX "model.safetensors.index.json"
+#define NOT_HERE "no such file or folder here, and not in the cache"
 #define OFFLINE_VARIABLES "HF_HUB_OFFLINE TRANSFORMERS_OFFLINE"
 
 static const char *const optional_files[] = {
@@ -142,7 +143,10 @@ static CacheState fetch_if_there(Fetch *f, const char *name)
     if (!is_missing(&f->reply))
         return state;
     nn_clear_error();
-    nn_cache_absence(f->model, name, has_code(&f->reply, "EntryNotFound"));
+    /* A mirror may yet get weights that it lacks now. */
+    bool is_certain = has_code(&f->reply, "EntryNotFound");
+    if (is_certain || !strstr(name, ".safetensors"))
+        nn_cache_absence(f->model, name, is_certain);
     return NN_ABSENT;
 }
 
@@ -191,7 +195,8 @@ static bool fetch_config(Fetch *f)
     if (is_pinned || model->is_offline) {
         set_commit(model, is_pinned ? model->revision : nn_cached_commit(model));
         if (!*model->commit.text)
-            return refuse_offline("no such file or folder here; the model", NN_NOT_CACHED);
+            return nn_fail(NOT_HERE " at %s, and HF_HUB_OFFLINE forbids a download",
+                           nn_hub_cache().text);
         if (model->is_offline || nn_cache_state(model, CONFIG) == NN_CACHED)
             return fetch(f, CONFIG);
     }
@@ -203,7 +208,7 @@ static bool fetch_config(Fetch *f)
     }
     if (fall_back_on_cache(f))
         return fetch(f, CONFIG);
-    return !f->reply.status && nn_fail_in("it is no file or folder here, nor a model in the cache");
+    return f->reply.status ? false : nn_fail_in(NOT_HERE);
 }
 
 static bool fetch_optional_files(Fetch *f)

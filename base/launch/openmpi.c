@@ -89,14 +89,11 @@ Path nn_set_up_open_mpi(const char *job_name, const Layout *layout)
 
 static bool is_forwarded(const char *variable, const Layout *layout)
 {
-    static const char *const starts[] = {"LD_LIBRARY_PATH=",
-                                         "NCCL_",
-                                         "UCX_",
-                                         "FI_",
-                                         "NVIDIA_TF32_OVERRIDE=",
-                                         "TRELLIS_CUDA_PLUGIN=",
-                                         "TRELLIS_NO_POOL=",
-                                         "TRELLIS_BUCKET_MOUNT="};
+    static const char *const starts[] = {
+        "LD_LIBRARY_PATH=", "NCCL_", "UCX_", "FI_",
+        /* Not the token: Open MPI sends these in the clear. */
+        "HF_ENDPOINT=", "HF_HOME=", "HF_HUB_", "HF_TOKEN_PATH=", "NVIDIA_TF32_OVERRIDE=",
+        "TRELLIS_CUDA_PLUGIN=", "TRELLIS_NO_POOL=", "TRELLIS_BUCKET_MOUNT="};
     for (int i = 0; i < NN_COUNT(starts); i++)
         if (nn_starts_with(variable, starts[i]))
             return true;

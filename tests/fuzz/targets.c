@@ -8,6 +8,8 @@
 #include "base/formats/image_kinds.h"
 #include "base/formats/safetensors.h"
 #include "base/formats/yaml.h"
+#include "base/hub/names.h"
+#include "base/hub/reply.h"
 #include "base/input/vocabulary.h"
 #include "base/serve/server.h"
 #include "base/tune/tuning_file.h"
@@ -620,12 +622,64 @@ static bool seed_machines(Buffer *out, int variant)
             NULL});
 }
 
+static bool stays_inside(const char *path)
+{
+    return *path != '/' && *path != '.' && !strstr(path, "/.") && !strpbrk(path, " \r\n?#%\\");
+}
+
+static bool feed_hub_name(const uint8_t *bytes, size_t size)
+{
+    char *source = nn_copy_span(size ? (const char *)bytes : "", size);
+    ShortText name, revision;
+    bool is_name = nn_parse_hub_name(source, &name, &revision);
+    require(!is_name || (stays_inside(name.text) && stays_inside(revision.text) &&
+                         nn_starts_with(nn_phrase("%s@%s", name.text, revision.text).text, source)),
+            "the parts are safe, and make up the name");
+    require(nn_ok(), "no error is raised");
+    free(source);
+    return is_name;
+}
+
+static bool seed_hub_name(Buffer *out, int variant)
+{
+    return seed_among(out, variant, (const char *[]){"a-b/c_d.1", "a/b@refs/pr/1", NULL});
+}
+
+static bool feed_hub_reply(const uint8_t *bytes, size_t size)
+{
+    HubReply reply = nn_empty_reply();
+    for (size_t start = 0, end = 1; end <= size; end++) {
+        if (bytes[end - 1] == '\n' || end == size) {
+            nn_read_reply_header(&reply, (const char *)bytes + start, end - start);
+            start = end;
+        }
+    }
+    const char *names[] = {reply.commit.text, reply.etag.text, reply.linked_etag.text};
+    for (int i = 0; i < NN_COUNT(names); i++)
+        require(stays_inside(names[i]) && !strchr(names[i], '/'), "each is a file's name");
+    require(nn_ok() && NN_MIN(reply.length, NN_MIN(reply.linked_size, reply.range_start)) >= -1,
+            "sizes are sizes");
+    return reply.status && *reply.commit.text && *reply.linked_etag.text;
+}
+
+static bool seed_hub_reply(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "HTTP/2 302 \r\nx-repo-commit: 0123456789012345678901234567890123456789\r\n"
+            "ETag: W/\"a\"\r\nX-Linked-Etag: \"b\"\r\nX-Linked-Size: 12\r\nContent-Length: 0\r\n"
+            "Content-Range: bytes 3-11/12\r\nX-Error-Code: GatedRepo\r\n\r\n",
+            NULL});
+}
+
 /* clang-format off */
 #define TARGET(name) {#name, feed_##name, seed_##name}
 const Target targets[] = {
     TARGET(tfrecord), TARGET(csv), TARGET(idx), TARGET(cifar10), TARGET(image),
     TARGET(request), TARGET(body),
     TARGET(text), TARGET(corpus), TARGET(tokenizer), TARGET(config), TARGET(safetensors),
-    TARGET(cell), TARGET(tuning), TARGET(machines), {0},
+    TARGET(cell), TARGET(tuning), TARGET(machines), TARGET(hub_name), TARGET(hub_reply),
+    {0},
 };
 /* clang-format on */
