@@ -79,7 +79,7 @@ Fit nn_fit_batch(const Check *check, int most_steps, double share)
 
 static void check_fitting(Check *check)
 {
-    nn_allocate_weights(&check->experiment->network);
+    nn_initialize_weights(check->experiment);
     Fit fit = nn_fit_batch(check, MOST_FITTING_STEPS, FITTED_SHARE);
     double left = share_left(fit.first, fit.least);
     bool was_cut_short = fit.steps < MOST_FITTING_STEPS && fit.least < fit.first;
@@ -313,7 +313,7 @@ static void run_checks(Check *check)
     nn_close_stream(&whole);
     nn_close_stream(&small);
     e->graph->pool.peak = 0;
-    if (!nn_ok() || !nn_allocate_weights(&check->experiment->network) || !nn_run_step(run))
+    if (!nn_ok() || !nn_initialize_weights(check->experiment) || !nn_run_step(run))
         return;
     Cost cost = measure_cost(run);
     if (nn_ok())

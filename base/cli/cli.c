@@ -38,6 +38,8 @@ static const struct {
     {"predict", nn_predict_command, "DIR [--text T | FILE...]",
      "predictions from a job directory or an export"},
     {"serve", nn_serve_command, "EXPORT_DIR [--host H] [--port P]", "predictions over HTTP"},
+    {"import", nn_import_command, "SOURCE DIR [OPTION...]",
+     "make an export of a pretrained model, from the Hugging Face Hub or a folder"},
     {"pipeline", nn_pipeline_command, "[--serve] [OPTION...]",
      "every stage of training, then a test, an export and perhaps a server"},
     {"repeat", nn_repeat_command, "--seeds N | --folds K [OPTION...]",

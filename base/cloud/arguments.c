@@ -46,7 +46,7 @@ static void add_arguments(Submission *s, const Experiment *e)
     nn_add_flag(&bare, "dataloader", e->loader ? e->loader->name : "auto");
     Experiment plain;
     bool is_brief = nn_configure(&plain, e->registry, &bare, NN_FOR_HELP) && !s->job_dir.text[0] &&
-                    !e->options.load_path;
+                    !e->options.load_path && !e->options.init_from;
     nn_set_option(&plain.config, "dataloader", "auto");
     nn_add_words(&s->arguments, "--config=" NO_CONFIG,
                  nn_short_text("--model=%s", e->options.model).text);

@@ -7,6 +7,7 @@
 #include "base/cloud/cloud.h"
 #include "base/core/trees.h"
 #include "base/formats/digest.h"
+#include "base/hub/hub.h"
 #include "base/storage/bucket_paths.h"
 #include "base/storage/storage.h"
 
@@ -105,7 +106,7 @@ static Path plan_input(Submission *s, const char *option, const char *given)
 static Path plan_path(Submission *s, const Experiment *e, const Binding *binding, const char *path)
 {
     const char *option = binding->option->name;
-    if (binding->field == &e->options.load_path &&
+    if ((binding->field == &e->options.load_path || binding->field == &e->options.init_from) &&
         !nn_is_directory(path)) /* with its description */
         return nn_join_path(plan_input(s, option, nn_parent_path(path).text).text,
                             nn_base_name(path));
@@ -125,7 +126,8 @@ bool nn_plan_inputs(Submission *s, Experiment *e)
         for (int64_t j = 0; nn_ok() && j < paths.count; j++) {
             /* A data set may be a name, under data_dir or built in. */
             const char *path = binding->field == &o->dataset ? e->source.path : paths.items[j];
-            if (!path || nn_bucket_key(path))
+            if (!path || nn_bucket_key(path) ||
+                (binding->field == &o->init_from && nn_is_hub_name(path)))
                 continue;
             Path copy = plan_path(s, e, binding, path);
             free(paths.items[j]);

@@ -37,6 +37,10 @@ static cJSON *describe(const Experiment *e, const char *directory)
     cJSON_AddStringToObject(manifest, "dataloader", e->loader->name);
     nn_add_spec(manifest, &e->data);
     nn_add_reading(manifest, &e->data);
+    if (tokenizer && tokenizer->ends.count)
+        cJSON_AddItemToObject(
+            manifest, "end_tokens",
+            cJSON_CreateIntArray(tokenizer->ends.items, (int)tokenizer->ends.count));
     cJSON_AddItemToObject(manifest, "given", nn_given_json(e));
     return manifest;
 }

@@ -20,17 +20,35 @@ static Path saved_in_job(const char *job)
     return nn_has_manifest(checkpoints.text) ? checkpoints : own;
 }
 
+static bool looks_like_hub_name(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash && slash > path && slash[1] && slash == strrchr(path, '/') &&
+           !nn_exists(nn_parent_path(path).text);
+}
+
 bool nn_find_saved(const char *path, Path *directory)
 {
     if (!nn_fetch(nn_ends_with(path, ".safetensors") ? nn_parent_path(path).text : path))
         return false;
+    Path shown = nn_public_path(path);
     if (!nn_exists(path))
-        return nn_bad_input("%s does not exist; expected a job directory or an export",
-                            nn_public_path(path).text);
+        return nn_bad_input(
+            "%s does not exist; expected a job directory or an export%s", shown.text,
+            looks_like_hub_name(path)
+                ? nn_phrase(
+                      ". For the Hub's model of that name, make one first: trellis import %s DIR",
+                      path)
+                      .text
+                : "");
     *directory = !nn_is_directory(path)  ? nn_parent_path(path)
                  : nn_has_manifest(path) ? nn_path("%s", path)
                  : nn_is_job(path)       ? saved_in_job(path)
                                          : nn_newest_version(path);
+    if (!nn_has_manifest(directory->text) && nn_exists(nn_path("%s/config.json", path).text))
+        return nn_bad_input(
+            "%s holds pretrained files; make an export of them first: trellis import %s DIR",
+            shown.text, shown.text);
     if (!nn_has_manifest(directory->text))
         return nn_bad_input("%s holds no saved model; expected a job directory or an export", path);
     return true;

@@ -12,11 +12,11 @@
  *     }
  *
  *     static const Rename names[] = {
- *         {"transformer.wte.weight", "tokens"},
- *         {"transformer.h.#.ln_1", "block#.attention_norm"},
- *         {"transformer.h.#.attn.c_attn", "block#.queries", NN_TRANSPOSED},
- *         {"transformer.h.#.attn.c_attn", "block#.keys", NN_TRANSPOSED},
- *         {"transformer.h.#.attn.c_attn", "block#.values", NN_TRANSPOSED},
+ *         {"transformer.wte.weight", .ours = "tokens"},
+ *         {"transformer.h.#.ln_1", .ours = "block#.attention_norm"},
+ *         {"transformer.h.#.attn.c_attn", .ours = "block#.queries", NN_TRANSPOSED},
+ *         {"transformer.h.#.attn.c_attn", .ours = "block#.keys", NN_TRANSPOSED},
+ *         {"transformer.h.#.attn.c_attn", .ours = "block#.values", NN_TRANSPOSED},
  *         {"transformer.h.#.attn.bias", NN_SKIP},
  *         {0},
  *     };
@@ -51,7 +51,7 @@ enum { NN_MOST_NAME_NUMBERS = 4 };
 typedef struct {
     const char *name; /* for people, and for the record: "GPT-2" */
     /* A config.json is of this family if its `key` is one of `values`: "model_type" and "gpt2", or
-     * "architecture" and "resnet18|resnet50". */
+     * "architecture" and "vgg16|vgg19". */
     const char *key, *values;
     void (*configure)(Pretrained *p);
     const Rename *names; /* ends with {0} */

@@ -83,6 +83,8 @@ static void compose_entry(Writing *w, const Notebook *notebook)
     free(train_size);
     free(eval_size);
     append_option(out, "Model", options, "model");
+    if (nn_find_setting(options, "init_from"))
+        append_option(out, "Started from", options, "init_from");
     append_option(out, "Data", options,
                   nn_find_setting(options, "train_files") ? "train_files" : "dataset");
     append_field(out, "Device", w->launch.device);

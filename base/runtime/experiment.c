@@ -4,6 +4,7 @@
 
 #include "base/core/remote.h"
 #include "base/core/values.h"
+#include "base/layers/adapters.h"
 #include "base/runtime/saved.h"
 
 /* Bytes of weights. No cache holds so many, so predictions gain little by a packed copy of them. */
@@ -133,6 +134,25 @@ Device *nn_open_device(const Experiment *e)
     return nn_open_cuda((CudaOptions){is_tf32 ? NN_TF32 : precision, e->card});
 }
 
+bool nn_initialize_weights(Experiment *e)
+{
+    if (!e->initializer)
+        return nn_allocate_weights(&e->network);
+    Network plain = nn_without_adapters(&e->network), adapters = e->network;
+    adapters.weights.items += plain.weights.count;
+    adapters.weights.count -= plain.weights.count;
+    return e->initializer->initialize(e->initializer, e, &plain) && nn_allocate_weights(&adapters);
+}
+
+static void note_origin(Experiment *e)
+{
+    const char *const keys[] = {"source", "revision", "family"};
+    const char *values[] = {e->origin.source.text, e->origin.revision.text, e->origin.family.text};
+    for (int i = 0; i < NN_COUNT(keys); i++)
+        if (*values[i])
+            nn_add_flag(&e->network.given, keys[i], values[i]);
+}
+
 bool nn_build_model(Experiment *e)
 {
     e->device = nn_open_device(e);
@@ -157,8 +177,10 @@ bool nn_build_model(Experiment *e)
     if (!nn_ok())
         return false;
     e->graph->keeps_one_copy = !e->dataset.loader && nn_weight_bytes(&e->network) > LARGE_MODEL;
-    return e->loads_weights ? nn_reserve_weights(&e->network) && nn_load_saved_weights(e)
-                            : nn_allocate_weights(&e->network);
+    if (e->loads_weights ? nn_reserve_weights(&e->network) && nn_load_saved_weights(e)
+                         : nn_initialize_weights(e))
+        note_origin(e);
+    return nn_ok();
 }
 
 static void destroy(const Component *info, void *state)
@@ -169,6 +191,8 @@ static void destroy(const Component *info, void *state)
 
 void nn_close_experiment(Experiment *e)
 {
+    if (e->initializer)
+        e->initializer->close(e->initializer);
     if (e->graph)
         nn_use_graph(e->graph);
     if (e->model) {

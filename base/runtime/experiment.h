@@ -17,6 +17,20 @@ typedef enum { NN_UNKNOWN_OUTPUT, NN_PROBABILITIES, NN_VALUES } OutputKind;
 typedef struct Experiment Experiment;
 typedef bool WeightsOpener(const Experiment *experiment, Safetensors *file);
 
+/* What gives a model other first values than random ones: init_from's source. */
+typedef struct Initializer Initializer;
+struct Initializer {
+    bool (*initialize)(Initializer *self, Experiment *experiment, const Network *network);
+    void (*close)(Initializer *self);
+};
+
+/* The record of that source, which saved weights keep. Each is empty if there was none. */
+typedef struct {
+    Path source;        /* a Hub name, or a path */
+    ShortText revision; /* the Hub's commit, or the SHA-256 of the weights */
+    ShortText family;   /* whose names they had, perhaps in an earlier source */
+} Origin;
+
 struct Experiment {
     const Registry *registry;
     Config config;
@@ -50,6 +64,9 @@ struct Experiment {
     void *built_state;           /* a copy of the model's as `build` left it, for the probe */
     char *why_stale;             /* if they no longer give their answers */
 
+    Initializer *initializer; /* NULL too once a run has a checkpoint of its own */
+    Origin origin;
+
     /* Only with data. */
     DataSource source;
     Path dataset_path;
@@ -76,6 +93,8 @@ Device *nn_open_device(const Experiment *experiment);
 /* Opens the device, builds the model, and gives it fresh or saved weights. Its graph becomes the
  * thread's current one. */
 bool nn_build_model(Experiment *experiment);
+/* Gives the weights their first values again: the initializer's, or else random ones. */
+bool nn_initialize_weights(Experiment *experiment);
 void nn_close_experiment(Experiment *experiment);
 
 typedef enum {

@@ -49,6 +49,11 @@ static const Option options[] = {
     NN_BOOL(O, export_onnx, true, "put an ONNX file in each export"),
     NN_TEXT(O, load_path, NULL, "a job directory or export to take weights and options from",
             .path = NN_READ_PATH),
+    NN_TEXT(O, init_from, NULL,
+            "weights to start from: a Hub name, a model's folder or file, a job or an export",
+            .path = NN_READ_PATH),
+    NN_TEXT(O, reinit, NULL, "patterns of the weights that start anew all the same",
+            .joins_list = true),
     NN_BOOL(O, accept_changed_code, false,
             "this once, use saved weights or go on with a study though the model has changed"),
 

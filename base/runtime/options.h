@@ -24,7 +24,7 @@ typedef struct {
     double image_cache, max_bad_images;
     int64_t max_images;
     double category_dropout;
-    const char *job_dir, *export_path, *load_path;
+    const char *job_dir, *export_path, *load_path, *init_from, *reinit;
     ExportChoice export_weights;
     bool export_onnx;
 

@@ -84,6 +84,8 @@ bool nn_read_saved_options(const char *directory, Settings *options)
         return false;
     /* How that run was started says nothing about this one. */
     nn_remove_setting(options, "load_path");
+    nn_remove_setting(options, "init_from");
+    nn_remove_setting(options, "reinit");
     nn_remove_setting(options, "accept_changed_code");
     nn_remove_setting(options, "device");
     nn_remove_setting(options, "precision");
@@ -113,6 +115,9 @@ static void read_tokenizer(const char *directory, const cJSON *manifest, DataSpe
     if (digest && (data->tokenizer = nn_read_tokenizer(path.text)) &&
         strcmp(data->tokenizer->digest.text, digest) != 0)
         nn_bad_input("%s has changed since the model was trained with it", path.text);
+    const cJSON *ends = nn_json_get(manifest, "end_tokens");
+    if (ends && data->tokenizer && !nn_set_end_tokens(data->tokenizer, ends))
+        nn_bad_input("%s/" NN_MANIFEST ": end_tokens: expected ids of the tokenizer", directory);
 }
 
 bool nn_read_manifest(Experiment *e, const char *directory, bool without_data)
@@ -129,8 +134,12 @@ bool nn_read_manifest(Experiment *e, const char *directory, bool without_data)
     const cJSON *probabilities = nn_json_get(nn_json_get(manifest, "output"), "probabilities");
     if (probabilities)
         e->output_kind = cJSON_IsTrue(probabilities) ? NN_PROBABILITIES : NN_VALUES;
+    const cJSON *given = nn_json_get(manifest, "given");
     snprintf(e->saved_data_digest.text, sizeof e->saved_data_digest.text, "%s",
-             nn_json_text(nn_json_get(manifest, "given"), "data", ""));
+             nn_json_text(given, "data", ""));
+    e->origin = (Origin){nn_path("%s", nn_json_text(given, "source", "")),
+                         nn_short_text("%s", nn_json_text(given, "revision", "")),
+                         nn_short_text("%s", nn_json_text(given, "family", ""))};
     const char *loader = nn_json_text(manifest, "dataloader", "");
     if (manifest && without_data)
         e->loader = nn_find_loader(e->registry, loader);

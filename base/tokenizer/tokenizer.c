@@ -121,6 +121,19 @@ static void free_added(AddedTokens *added)
     free(added->sizes.items);
 }
 
+bool nn_set_end_tokens(Tokenizer *tokenizer, const cJSON *ids)
+{
+    tokenizer->ends.count = 0;
+    for (const cJSON *item = cJSON_IsArray(ids) ? ids->child : ids; item;
+         item = item == ids ? NULL : item->next) {
+        int64_t id;
+        if (!nn_json_count(item, tokenizer->tokens.list.count - 1, &id))
+            return false;
+        NN_PUSH(tokenizer->ends, (int32_t)id);
+    }
+    return true;
+}
+
 void nn_free_tokenizer(Tokenizer *tokenizer)
 {
     if (!tokenizer)

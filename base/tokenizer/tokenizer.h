@@ -7,6 +7,7 @@
 
 #include "base/core/names.h"
 #include "base/formats/digest.h"
+#include "base/formats/json.h"
 
 #define NN_TOKENIZER_FILE "tokenizer.json"
 
@@ -37,6 +38,9 @@ typedef struct Tokenizer {
 Tokenizer *nn_read_tokenizer(const char *path);
 /* The same from memory. `name` is for messages. */
 Tokenizer *nn_parse_tokenizer(const char *text, size_t size, const char *name);
+/* Replaces `ends` by an id or a list of ids, as a model's config gives them. False, with no error,
+ * unless they are the tokenizer's. */
+bool nn_set_end_tokens(Tokenizer *tokenizer, const cJSON *ids);
 void nn_free_tokenizer(Tokenizer *tokenizer);
 
 /* Appends the ids of UTF-8 text, without `before` and `after`, in O(size log size) time. */

@@ -3,11 +3,12 @@
  *   1. built-in defaults, the model's among them
  *   2. the options stored with a job directory that is resumed, or else with load_path's weights,
  *      or else, unless --config is given, models/MODEL/config.yaml
- *   3. the config file
- *   4. flags
+ *   3. what init_from's source says of its weights; in a resumed job, this lies under 2
+ *   4. the config file
+ *   5. flags
  *
  * The default config.yaml describes the user's next experiment, so it is left out when flags turn
- * to another model or to a stored run. */
+ * to another model, by name or by init_from, or to a stored run. */
 #include <string.h>
 
 #include "base/formats/yaml.h"
@@ -17,15 +18,17 @@
 #include "base/storage/storage.h"
 #include "base/training/configure.h"
 #include "base/training/supervised.h"
+#include "base/transfer/expectations.h"
+#include "base/transfer/loading.h"
 
 #include "base/dist/process_group.h"
 #include "base/training/foreign_options.h"
 
-enum { STORED, FILE_LAYER, FLAGS, LAYER_COUNT };
+enum { STORED, SOURCE, FILE_LAYER, FLAGS, LAYER_COUNT };
 
 typedef struct {
     const Settings *layers[LAYER_COUNT];
-    Settings file, flags, preset, none;
+    Settings file, flags, preset, source, none;
     bool file_was_named, takes_default_files;
 } Sources;
 
@@ -35,6 +38,7 @@ static bool read_sources(Sources *sources, const Settings *flags, Purpose purpos
         if (!nn_same_name(flags->items[i].name, "config"))
             nn_copy_setting(&sources->flags, &flags->items[i]);
     sources->layers[STORED] = &sources->none;
+    sources->layers[SOURCE] = &sources->source;
     sources->layers[FILE_LAYER] = &sources->file;
     sources->layers[FLAGS] = &sources->flags;
 
@@ -151,6 +155,65 @@ static bool find_stored_options(Experiment *e, Sources *sources, Purpose purpose
     return nn_ok();
 }
 
+/* Of the highest layer that sets it, or NULL. */
+static const char *asked_for(const Sources *sources, const char *option)
+{
+    const char *text = NULL;
+    for (int i = 0; i < LAYER_COUNT; i++)
+        text = nn_setting_text(sources->layers[i], option, text);
+    return text && *text ? text : NULL;
+}
+
+/* A job needs its source only until its first checkpoint. The stored name has the Hub's commit. */
+static bool check_resumed_source(const Experiment *e, Sources *sources, const char *asked)
+{
+    const char *stored = nn_setting_text(&e->resumed_options, "init_from", "");
+    size_t size = strlen(asked);
+    if ((strncmp(stored, asked, size) == 0 && (!stored[size] || stored[size] == '@')) ||
+        (nn_ends_with(asked, "@main") && strncmp(stored, asked, size - strlen("main")) == 0) ||
+        strcmp(nn_absolute_path(nn_local_path(asked).text).text, nn_local_path(stored).text) == 0 ||
+        nn_same_file(asked, stored)) {
+        nn_add_flag(&sources->flags, "init_from", stored);
+        return true;
+    }
+    return nn_bad_input("init_from: the job began from %s, not from %s; for a new run, choose "
+                        "another --job-dir",
+                        *stored ? stored : "other weights", asked);
+}
+
+/* The default config.yaml does not overrule the model that a flag's source is for. */
+static bool open_source(Experiment *e, Sources *sources, Purpose purpose)
+{
+    const char *of_flags = model_named_in(&sources->flags),
+               *of_file = model_named_in(&sources->file);
+    if (!sources->file_was_named && of_flags && of_file && !nn_same_name(of_flags, of_file))
+        sources->layers[FILE_LAYER] = &sources->none;
+    const char *name = asked_for(sources, "init_from"), *job = asked_for(sources, "job_dir");
+    if (!name || purpose == NN_FOR_SCORING || purpose == NN_FOR_CONVERTING)
+        return true;
+    if (job && e->resumed_options.count && has_checkpoint(nn_local_path(job).text))
+        return check_resumed_source(e, sources, name);
+    if (asked_for(sources, "load_path"))
+        return nn_bad_input("init_from and load_path both name weights; set only one of them");
+    bool file_may_yield = !sources->file_was_named && nn_find_setting(&sources->flags, "init_from");
+    const char *model = !file_may_yield ? asked_for(sources, "model")
+                        : of_flags      ? of_flags
+                                        : model_named_in(sources->layers[STORED]);
+    Source *source = nn_open_source(e, name, model, of_file, purpose == NN_FOR_HELP);
+    if (!source && purpose == NN_FOR_HELP)
+        nn_clear_error();
+    if (!source)
+        return nn_ok() || nn_fail_in("init_from");
+    if (file_may_yield && of_file && source->model && !nn_same_name(source->model->name, of_file))
+        sources->layers[FILE_LAYER] = &sources->none;
+    if (!e->resumed_options.count)
+        sources->source = nn_source_options(source);
+    if (*source->hub.commit.text) /* so that the stored options, and other ranks, get the same */
+        nn_add_flag(&sources->flags, "init_from",
+                    nn_path("%s@%s", source->name.text, source->hub.commit.text).text);
+    return true;
+}
+
 static bool apply_all(Experiment *e, Sources *sources)
 {
     nn_drop_other_loaders_options(e, &sources->file);
@@ -162,6 +225,7 @@ static bool apply_all(Experiment *e, Sources *sources)
                                               e->options.model ? e->options.model : "");
     return (is_own ? nn_apply_settings : nn_apply_known_settings)(&e->config,
                                                                   sources->layers[STORED]) &&
+           nn_apply_known_settings(&e->config, &sources->source) &&
            nn_check_foreign_options(e, sources->layers[FILE_LAYER]) &&
            nn_apply_settings(&e->config, sources->layers[FILE_LAYER]) &&
            nn_check_foreign_options(e, &sources->flags) &&
@@ -226,7 +290,9 @@ static void make_paths_absolute(Experiment *e)
         TextList paths = nn_paths_to_read(binding);
         for (int64_t j = 0; j < paths.count; j++) {
             char *path = paths.items[j];
-            bool is_name = binding->field == &e->options.dataset && !is_path;
+            bool is_name = binding->field == &e->options.init_from
+                               ? nn_is_hub_name(path)
+                               : binding->field == &e->options.dataset && !is_path;
             if (!is_name) {
                 paths.items[j] = nn_copy_text(nn_absolute_path(path).text);
                 free(path);
@@ -258,7 +324,7 @@ static bool find_saved_model(Experiment *e, const Sources *sources)
     if (e->may_train && !e->resumes) /* a new run has no old answers to keep */
         e->data.reading.as_format_1 = false;
     /* Any text fits a stored vocabulary, so it is learnt again, and the checkpoint compares. */
-    if (e->data.sequence && !o->load_path) {
+    if (e->data.sequence && !o->load_path && !o->init_from) {
         DataSpec kept = {.tokenizer = e->data.tokenizer, .hold_out = e->data.hold_out};
         e->data.tokenizer = NULL;
         memcpy(kept.sketches, e->data.sketches, sizeof kept.sketches);
@@ -296,9 +362,21 @@ static void forget_training_data(Experiment *e, const Sources *sources)
             nn_list_free(lists[i]);
 }
 
+static bool start_from_source(Experiment *e, Purpose purpose)
+{
+    Source *source = nn_source_of(e);
+    if (e->options.reinit && !e->options.init_from)
+        return nn_bad_input("reinit: it chooses among the weights of init_from, which is not set");
+    if (!source || purpose == NN_FOR_HELP)
+        return true;
+    nn_start_from(source);
+    return (nn_check_source_options(source, &e->config) && nn_expect_source_data(e)) ||
+           nn_fail_in("init_from");
+}
+
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 {
-    if (!find_stored_options(e, sources, purpose))
+    if (!find_stored_options(e, sources, purpose) || !open_source(e, sources, purpose))
         return false;
     const NamedModel *named = choose_model(e->registry, sources);
     if (!named)
@@ -319,7 +397,7 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     if (purpose != NN_FOR_HELP)
         make_paths_absolute(e);
     nn_set_verbosity(e->options.verbosity);
-    return nn_set_option(&e->config, "model", named->name);
+    return nn_set_option(&e->config, "model", named->name) && start_from_source(e, purpose);
 }
 
 bool nn_configure(Experiment *experiment, const Registry *registry, const Settings *flags,
@@ -334,6 +412,7 @@ bool nn_configure(Experiment *experiment, const Registry *registry, const Settin
     nn_free_settings(&sources.file);
     nn_free_settings(&sources.flags);
     nn_free_settings(&sources.preset);
+    nn_free_settings(&sources.source);
     return resolved;
 }
 

@@ -5,6 +5,8 @@
 #include "base/training/auto_options.h"
 #include "base/training/configure.h"
 #include "base/training/provenance.h"
+#include "base/transfer/source.h"
+#include "base/transfer/targets.h"
 
 static void choose_image_handling(const RunOptions *o, ImageHandling *handling)
 {
@@ -33,6 +35,31 @@ bool nn_open_loader(Experiment *e)
     if (data->sequence && data->target_type != NN_I32)
         return nn_bad_input("the %s loader: a sequence's targets must be ids", e->loader->name);
     return nn_ok() && (nn_complete_fields(data) || nn_fail_in("the %s loader", e->loader->name));
+}
+
+/* Inputs are encoded as init_from's source did, but the targets are this data's own. A loader
+ * either fits both or neither, so a copy of it first reads the data for the targets alone. */
+static bool learn_targets(Experiment *e)
+{
+    const Source *source = nn_source_of(e);
+    if (!source || !source->keeps_inputs)
+        return true;
+    const Component *info = &e->loader->loader->info;
+    DataSpec saved = e->data;
+    void *state = e->loader_state;
+    e->data = (DataSpec){.hold_out = saved.hold_out};
+    e->loader_state = memcpy(nn_alloc(1, info->size), state, info->size);
+    nn_mute_thread(true);
+    if (nn_open_loader(e))
+        nn_adopt_targets(&saved, &e->data);
+    nn_mute_thread(false);
+    if (info->destroy)
+        info->destroy(e->loader_state);
+    free(e->loader_state);
+    nn_free_spec(&e->data);
+    e->loader_state = state;
+    e->data = saved;
+    return nn_ok();
 }
 
 static bool check_kind(const Experiment *e)
@@ -315,7 +342,7 @@ bool nn_open_data(Experiment *e)
     SplitSketch before[NN_SPLIT_COUNT];
     memcpy(before, e->data.sketches, sizeof before);
     e->data.hold_out = planned_hold_out(&e->options, stored);
-    if (!nn_open_loader(e) || !check_kind(e) || !set_augmentation(e) ||
+    if (!learn_targets(e) || !nn_open_loader(e) || !check_kind(e) || !set_augmentation(e) ||
         (!e->data.sequence && !check_two_classes(e)) || !nn_sketch_splits(&e->dataset, &e->data) ||
         !hold_out(e) || !check_against_saved(e, stored, before) || !check_given_splits(e, before))
         return false;

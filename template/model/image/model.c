@@ -35,7 +35,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
         m->stage[i].norm = nn_new_batch_norm(stage, "norm", out);
         in = out;
     }
-    m->head = nn_new_linear(b, "head", in, data->classes);
+    m->head = nn_new_linear(nn_as_head(b), "head", in, data->classes);
 }
 
 /* CHANGE: use them. There is nothing to free, no backward pass and no error to check. */

@@ -39,7 +39,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
         if (i)
             m->up[i] = new_block(nn_child(b, "up%d", i), in + out, in, 1);
     }
-    m->head = nn_new_linear(b, "head", m->channels, data->classes);
+    m->head = nn_new_linear(nn_as_head(b), "head", m->channels, data->classes);
 }
 
 static Tensor block(Tensor x, Block layers)

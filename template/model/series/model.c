@@ -25,7 +25,8 @@ static void build(void *self, Builder *b, const DataSpec *data)
     m->future = data->target;
     m->labels = data->target.rank == 2 ? data->target.dim[1] : 1; /* the input's first columns */
     m->hidden = nn_new_linear(b, "hidden", in, m->hidden_size);
-    m->head = nn_new_linear(b, "head", in + m->hidden_size, out, .init = NN_CONSTANT(0));
+    m->head =
+        nn_new_linear(nn_as_head(b), "head", in + m->hidden_size, out, .init = NN_CONSTANT(0));
 }
 
 /* CHANGE: use them. There is nothing to free, no backward pass and no error to check. */
