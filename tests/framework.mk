@@ -9,7 +9,7 @@ PYTEST := -B -m pytest -q -p no:cacheprovider
 include tests/emulation/emulation.mk
 include tests/gpu/gpu.mk
 
-.PHONY: docs test-docs bench-scale test-cloud test-kubeflow test-image bench-tables bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench
+.PHONY: docs test-docs bench-scale bench-generate test-cloud test-kubeflow test-image bench-tables bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench
 
 docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## write docs/reference.md from the headers, and docs/options.md from the option tables
 	@tests/tools/reference_page.sh >$(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md
@@ -79,6 +79,9 @@ bench-scale: all ## show how time and memory grow with ten times the text, vocab
 bench-serve: all ## load the server and PyTorch behind FastAPI in turn, and print the ratio
 	@scripts/setup.sh load
 	@"$$(scripts/python_env.sh bench)" -B tests/bench/serving.py $(BUILD)/trellis $(BENCH)
+
+bench-generate: all ## time GPT-2's first token, memory and tokens a second beside transformers and llama.cpp
+	@"$$(scripts/python_env.sh bench)" -B tests/bench/generation.py $(BUILD)/trellis $(BENCH)
 
 bench-dist: ## time two processes against one, and against PyTorch's DistributedDataParallel
 	@scripts/setup.sh mpi
