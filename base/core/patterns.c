@@ -76,24 +76,33 @@ bool nn_expect_match(const char *option, const char *pattern, const TextList *na
     return false;
 }
 
-void nn_start_choice(const char *text, bool *chosen, int64_t count)
+static const char *without_negation(const char *pattern)
 {
-    for (int64_t i = 0; i < count; i++)
-        chosen[i] = text && text[strspn(text, " ")] == '!';
+    return pattern + (*pattern == '!');
 }
 
-bool nn_choose_names(const char *option, const char *text, const TextList *names, const char *kind,
-                     bool *chosen)
+bool nn_check_patterns(const char *option, const char *text, const TextList *names,
+                       const char *kind)
 {
     TextList patterns = nn_split_patterns(option, text);
-    for (int64_t i = 0; nn_ok() && i < patterns.count; i++) {
-        bool excepts = patterns.items[i][0] == '!';
-        const char *pattern = patterns.items[i] + excepts;
-        nn_expect_match(option, pattern, names, kind);
-        for (int64_t j = 0; j < names->count; j++)
-            if (nn_matches_parts(pattern, names->items[j]))
-                chosen[j] = !excepts;
-    }
+    for (int64_t i = 0; nn_ok() && i < patterns.count; i++)
+        nn_expect_match(option, without_negation(patterns.items[i]), names, kind);
     nn_list_free(&patterns);
     return nn_ok();
+}
+
+bool nn_is_chosen_or(const char *text, const char *name, bool otherwise)
+{
+    TextList patterns = nn_split_patterns("a list of patterns", text);
+    bool is_chosen = otherwise;
+    for (int64_t i = 0; i < patterns.count; i++)
+        if (nn_matches_parts(without_negation(patterns.items[i]), name))
+            is_chosen = *patterns.items[i] != '!';
+    nn_list_free(&patterns);
+    return is_chosen;
+}
+
+bool nn_is_chosen(const char *text, const char *name)
+{
+    return nn_is_chosen_or(text, name, text && text[strspn(text, " ")] == '!');
 }

@@ -12,9 +12,11 @@ TextList nn_split_patterns(const char *option, const char *text);
 /* Fails, with the nearest names, unless it matches one. `kind` is what they are names of. */
 bool nn_expect_match(const char *option, const char *pattern, const TextList *names,
                      const char *kind);
-/* Sets every flag if the text starts with a !, so that it means "all but". */
-void nn_start_choice(const char *text, bool *chosen, int64_t count);
-/* Applies an option's patterns in order to a flag for each name: PATTERN sets it and !PATTERN
- * clears it. */
-bool nn_choose_names(const char *option, const char *text, const TextList *names, const char *kind,
-                     bool *chosen);
+/* The same for each pattern of an option's text. */
+bool nn_check_patterns(const char *option, const char *text, const TextList *names,
+                       const char *kind);
+/* The last pattern that matches decides: PATTERN chooses the name, and !PATTERN does not. If none
+ * does, it is chosen only by a text that starts with a !, which thus means "all but". */
+bool nn_is_chosen(const char *text, const char *name);
+/* The same, but `otherwise` stands if none matches. */
+bool nn_is_chosen_or(const char *text, const char *name, bool otherwise);

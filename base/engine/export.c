@@ -1,6 +1,7 @@
 #include "base/engine/export.h"
 
 #include "base/engine/onnx.h"
+#include "base/engine/peft.h"
 #include "base/engine/triton.h"
 #include "base/layers/adapters.h"
 #include "base/runtime/manifest.h"
@@ -94,7 +95,7 @@ bool nn_write_export(const Experiment *e, const char *directory)
     add_onnx(e, directory, manifest);
     nn_set_precision(precision);
     nn_unmerge_adapters(merged);
-    if (!nn_ok()) {
+    if (!nn_write_peft_adapter(e, directory)) {
         cJSON_Delete(manifest);
         return false;
     }

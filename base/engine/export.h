@@ -8,6 +8,7 @@
  *   config.yaml         the options
  *   classes.json        the vocabulary or labels, if any
  *   tokenizer.json      a copy of the tokenizer, if there is one
+ *   adapter_*           the adapters for PEFT, which the weights have merged already; see peft.h
  *
  * and whatever the model's `save` slot adds. A job's checkpoints/ folder holds the same
  * description beside its checkpoints, so a run can be loaded before it has exported. */

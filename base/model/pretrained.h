@@ -62,6 +62,10 @@ typedef struct {
     /* Where they number layers otherwise: turns the numbers in one of our names into those in
      * theirs, in place. There is room for NN_MOST_NAME_NUMBERS. `self` is the model. */
     void (*renumber)(const void *self, int *numbers);
+    /* With this, a run with lora_rank writes its adapter for PEFT too: "CAUSAL_LM" or "SEQ_CLS". */
+    const char *peft_task;
+    /* NULL if the model, as it was built, computes what their class for that task does. */
+    const char *(*why_no_peft)(const void *self);
 } Family;
 
 /* The rest is for `configure`.

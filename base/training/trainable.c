@@ -26,35 +26,45 @@ bool nn_trains_beside_adapters(const Experiment *e, Weight weight)
     return is_head(weight) && !e->data.sequence;
 }
 
+static bool takes_adapter(const RunOptions *o, Weight weight)
+{
+    return nn_is_linear_weight(weight) && !is_head(weight) && !nn_is_chosen(o->reinit, weight.name);
+}
+
 static void add_adapters(Experiment *e)
 {
     const RunOptions *o = &e->options;
     Network *network = &e->network;
-    NN_ARRAY(Weight) layers = {0};
+    int64_t built = network->weights.count;
     TextList names = {0};
-    for (int64_t i = 0; i < network->weights.count; i++) {
+    for (int64_t i = 0; i < built; i++)
+        if (takes_adapter(o, network->weights.items[i]))
+            nn_list_add(&names, network->weights.items[i].name);
+    if (!names.count)
+        nn_bad_input(
+            "lora_rank: the model has no linear layer below its head; `freeze` works on any layer");
+    nn_check_patterns("lora_targets", o->lora_targets, &names, "linear layer below the head");
+    for (int64_t i = 0; nn_ok() && i < built; i++) {
         Weight weight = network->weights.items[i];
-        if (nn_is_linear_weight(weight) && !is_head(weight)) {
-            NN_PUSH(layers, weight);
-            nn_list_add(&names, weight.name);
-        }
-    }
-    bool *chosen = nn_alloc((size_t)names.count, sizeof *chosen);
-    nn_start_choice(o->lora_targets, chosen, names.count);
-    if (names.count)
-        nn_choose_names("lora_targets", o->lora_targets, &names, "linear layer below the head",
-                        chosen);
-    int64_t before = network->weights.count;
-    for (int64_t i = 0; nn_ok() && i < layers.count; i++)
-        if (chosen[i])
-            nn_add_adapter(network, layers.items[i].tensor, o->lora_rank,
+        if (takes_adapter(o, weight) && nn_is_chosen(o->lora_targets, weight.name))
+            nn_add_adapter(network, weight.tensor, o->lora_rank,
                            (float)(nn_lora_alpha(o) / o->lora_rank));
-    if (network->weights.count == before)
-        nn_bad_input("lora_rank: %s", names.count ? "lora_targets leaves no layer to adapt"
-                                                  : "the model has no linear layer below its head");
-    free(chosen);
-    free(layers.items);
+    }
+    if (network->weights.count == built)
+        nn_bad_input("lora_targets: \"%s\" leaves no layer to adapt",
+                     nn_excerpt(o->lora_targets).text);
     nn_list_free(&names);
+}
+
+/* With adapters, `freeze` only makes exceptions to what they leave frozen. */
+static bool is_to_freeze(const Experiment *e, Weight weight, bool is_adapter)
+{
+    const RunOptions *o = &e->options;
+    if (!o->lora_rank)
+        return nn_is_chosen(o->freeze, weight.name);
+    bool trains =
+        is_adapter || nn_trains_beside_adapters(e, weight) || nn_is_chosen(o->reinit, weight.name);
+    return nn_is_chosen_or(o->freeze, weight.name, !trains);
 }
 
 int64_t nn_trained_parameter_count(const Network *network)
@@ -74,20 +84,13 @@ bool nn_choose_trained_weights(Experiment *e)
     if (o->lora_rank)
         add_adapters(e);
     TextList names = weight_names(network);
-    bool *frozen = nn_alloc((size_t)names.count, sizeof *frozen);
-    for (int64_t i = 0; o->lora_rank && i < built; i++)
-        frozen[i] = !nn_trains_beside_adapters(e, network->weights.items[i]);
-    /* Beside adapters, a first ! makes an exception to what is frozen already. */
-    if (!o->lora_rank)
-        nn_start_choice(o->freeze, frozen, names.count);
-    nn_choose_names("freeze", o->freeze, &names, "weight", frozen);
+    nn_check_patterns("freeze", o->freeze, &names, "weight");
     for (int64_t i = 0; nn_ok() && i < names.count; i++) {
         Slot *slot = nn_slot(network->weights.items[i].tensor);
-        slot->is_frozen = frozen[i];
-        slot->needs_grad &= !frozen[i];
-        e->graph->has_frozen_weights |= frozen[i];
+        slot->is_frozen = is_to_freeze(e, network->weights.items[i], i >= built);
+        slot->needs_grad &= !slot->is_frozen;
+        e->graph->has_frozen_weights |= slot->is_frozen;
     }
-    free(frozen);
     nn_list_free(&names);
     if (o->freeze && !nn_trained_parameter_count(network))
         nn_bad_input("freeze: \"%s\" leaves no weight to train; '!NAME' freezes all but NAME",
@@ -149,6 +152,9 @@ void nn_log_trained_weights(const Run *run)
                                         adapted == 1 ? "" : "s")
                               .text
                         : "");
+    if (trained < all && !run->state.step && !nn_options(run)->init_from &&
+        !nn_options(run)->load_path)
+        nn_warn("the frozen weights are random, since neither init_from nor load_path is set");
     for (int64_t i = 0; i < run->optimizers.count; i++) {
         const Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
         for (int64_t j = 0; j < optimizer->weights.count; j++)
@@ -162,7 +168,8 @@ void nn_append_adapter_changes(Buffer *out, const Config *config, const Settings
 {
     /* A weight that trained for a while and was then frozen would be missing from the adapter. */
     bool had_adapters = strcmp(nn_setting_text(earlier, "lora_rank", "0"), "0") != 0;
-    const char *names = had_adapters ? "lora_rank|lora_alpha|lora_targets|freeze" : "lora_rank";
+    const char *names =
+        had_adapters ? "lora_rank|lora_alpha|lora_targets|freeze|reinit" : "lora_rank";
     Config own = {0};
     for (int64_t i = 0; i < config->bindings.count; i++)
         if (nn_find_choice(names, config->bindings.items[i].option->name) >= 0)

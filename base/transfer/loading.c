@@ -29,7 +29,10 @@ static bool choose_by_option(Loading *l)
     TextList names = {0};
     for (int64_t i = 0; i < l->count; i++)
         nn_list_add(&names, l->weights[i].name);
-    nn_choose_names("reinit", l->experiment->options.reinit, &names, "weight", l->is_new);
+    const char *reinit = l->experiment->options.reinit;
+    nn_check_patterns("reinit", reinit, &names, "weight");
+    for (int64_t i = 0; i < l->count; i++)
+        l->is_new[i] = nn_is_chosen(reinit, names.items[i]);
     nn_list_free(&names);
     return nn_ok();
 }

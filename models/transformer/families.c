@@ -123,8 +123,8 @@ static const Rename llama_names[] = {
 
 const Family transformer_families[] = {
     {"GPT-2", "model_type", "gpt2", configure_gpt2, gpt2_names, .loader = "text",
-     .optional_prefix = "transformer."},
+     .optional_prefix = "transformer.", .peft_task = "CAUSAL_LM"},
     {"Llama", "model_type", "llama", configure_llama, llama_names, .loader = "text",
-     .optional_prefix = "model."},
+     .optional_prefix = "model.", .peft_task = "CAUSAL_LM"},
     {0},
 };

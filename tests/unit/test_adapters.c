@@ -10,12 +10,10 @@ static ShortText chosen_by(const char *text)
 {
     TextList names = nn_split_text(
         "tokens block1.keys.weight block1.keys.bias block10.up.weight head.weight", " ");
-    bool chosen[5];
     ShortText flags = {""};
-    nn_start_choice(text, chosen, names.count);
-    nn_choose_names("freeze", text, &names, "weight", chosen);
-    for (int i = 0; i < NN_COUNT(chosen); i++)
-        flags.text[i] = chosen[i] ? '1' : '0';
+    nn_check_patterns("freeze", text, &names, "weight");
+    for (int i = 0; i < names.count; i++)
+        flags.text[i] = nn_is_chosen(text, names.items[i]) ? '1' : '0';
     nn_list_free(&names);
     return flags;
 }
