@@ -102,13 +102,15 @@ void nn_take(Pretrained *p, const char *option, const char *key, const char *oth
  * may be the run's or a loader's, and is dropped if the loader at hand lacks it. */
 NN_PRINTF(3) void nn_suggest_option(Pretrained *p, const char *option, const char *format, ...);
 
-/* What the weights read: call one of these three. The first two take the folder's tokenizer.json,
+/* What the weights read: call one of these four. The first three take the folder's tokenizer.json,
  * with eos_token_id as the end of a text. */
 
 /* One long sequence. `vocabulary` becomes data->classes, and may be more than the tokenizer has. */
 void nn_reads_running_text(Pretrained *p, int vocabulary);
 /* Text fields, cut at `longest` tokens with [CLS] and the like. An import has one, named "text". */
 void nn_reads_texts(Pretrained *p, int longest);
+/* The same, but an import has a second one, named "text_pair". */
+void nn_reads_text_pairs(Pretrained *p, int longest);
 /* Images of that [height, width, channels], unless the user sets image_shape. They are resized as
  * by Pillow's "bilinear" or "bicubic", and the share `crop` in the centre is kept. Pixels arrive
  * from 0 to 1: a mean and a deviation are options of the model, which nn_take can set. */
@@ -117,3 +119,5 @@ void nn_reads_images(Pretrained *p, Shape shape, const char *interpolation, doub
 /* The files have a head for that many classes, which id2label or label_names may name. Without
  * this call, an import of texts or images has no labels: data->unlabelled is set. */
 void nn_has_head(Pretrained *p, int count);
+/* Or a head that gives that many numbers. */
+void nn_has_regression_head(Pretrained *p, int count);

@@ -195,6 +195,12 @@ void nn_reads_texts(Pretrained *p, int longest)
         nn_bad_input("%s: texts of %d tokens cannot be read", p->name, longest);
 }
 
+void nn_reads_text_pairs(Pretrained *p, int longest)
+{
+    nn_reads_texts(p, longest);
+    p->reads_pairs = true;
+}
+
 void nn_reads_images(Pretrained *p, Shape shape, const char *interpolation, double crop)
 {
     p->reads = NN_READS_IMAGES;
@@ -241,6 +247,13 @@ void nn_has_head(Pretrained *p, int count)
         free(name);
     }
     free(names);
+}
+
+void nn_has_regression_head(Pretrained *p, int count)
+{
+    p->values = count;
+    if (count < 1 || count > NN_MOST_CLASSES)
+        nn_bad_input("%s: expected 1 to %d outputs, got %d", p->name, NN_MOST_CLASSES, count);
 }
 
 bool nn_is_of_family(Pretrained *p, const Family *family)

@@ -24,7 +24,8 @@ struct Pretrained {
 
     Settings given, suggested;
     enum { NN_READS_NOTHING, NN_READS_RUNNING_TEXT, NN_READS_TEXTS, NN_READS_IMAGES } reads;
-    int vocabulary, longest_text, classes;
+    int vocabulary, longest_text, classes, values;
+    bool reads_pairs;
     Shape image;
     bool is_bicubic;
     double crop;

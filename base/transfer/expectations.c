@@ -5,7 +5,6 @@
 #include "base/runtime/saved.h"
 #include "base/tokenizer/tokenizer.h"
 
-#define TEXT_FIELD "text"
 #define END_KEY "eos_token_id"
 #define GENERATION_END_KEY "generation_config.json:" END_KEY
 
@@ -32,6 +31,12 @@ static bool take_tokenizer(Source *s, const Config *config)
     return (s->own.data.tokenizer = nn_read_tokenizer(nn_exists(own.text) ? own.text : given));
 }
 
+static void add_text_column(DataSpec *data, const char *name, int length)
+{
+    NN_PUSH(data->columns, (Column){nn_copy_text(name), .unused = true, .is_field = true});
+    nn_add_field(data, (FieldSpec){name, .kind = NN_AS_SUBWORDS, .shape = NN_SHAPE(length)});
+}
+
 bool nn_describe_foreign_data(Source *s, const Config *config)
 {
     Pretrained *p = &s->config;
@@ -50,10 +55,9 @@ bool nn_describe_foreign_data(Source *s, const Config *config)
         return nn_complete_fields(data);
     }
     if (p->reads == NN_READS_TEXTS && take_tokenizer(s, config)) {
-        NN_PUSH(data->columns,
-                (Column){nn_copy_text(TEXT_FIELD), .unused = true, .is_field = true});
-        nn_add_field(data, (FieldSpec){TEXT_FIELD, .kind = NN_AS_SUBWORDS,
-                                       .shape = NN_SHAPE(p->longest_text)});
+        add_text_column(data, "text", p->longest_text);
+        if (p->reads_pairs)
+            add_text_column(data, "text_pair", p->longest_text);
     } else if (p->reads == NN_READS_IMAGES) {
         data->input = p->image;
         data->reading.resizing =
@@ -63,7 +67,8 @@ bool nn_describe_foreign_data(Source *s, const Config *config)
     p->class_names = (Names){0};
     data->classes = p->classes;
     data->target_type = p->classes ? NN_I32 : NN_F32;
-    data->unlabelled = !p->classes;
+    data->target = p->values > 1 ? NN_SHAPE(p->values) : NN_SCALAR;
+    data->unlabelled = !p->classes && !p->values;
     return nn_ok() && (nn_complete_fields(data) || nn_fail_in("%s", s->name.text));
 }
 

@@ -31,3 +31,5 @@ Tokens bert_join_texts(const Texts *texts, const Batch *batch);
 /* From [batch, length, width] to the packed rows, and back with zeros as padding. */
 Tensor bert_pack(Tensor x, const Tokens *tokens);
 Tensor bert_unpack(Tensor x, const Tokens *tokens);
+
+extern const Family bert_families[];

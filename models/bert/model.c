@@ -194,4 +194,5 @@ const BaseModel bert_model = {
     .build = build,
     .forward = forward,
     .takes = NN_MIXED_DATA,
+    .families = bert_families,
 };

@@ -1,6 +1,6 @@
 /* The residual networks of He et al. (2015): stages of blocks, each stage at half the size and
  * twice the width of the one before. The defaults make ResNet-20 for CIFAR-10, and resnet18.yaml
- * beside this file ResNet-18. */
+ * beside this file ResNet-18. At the end is the way to timm's weights. */
 #include "base/model.h"
 #include "base/core/values.h"
 
@@ -193,6 +193,71 @@ static const Workload workloads[] = {
     {0},
 };
 
+#define TIMM_RESNETS "resnet18|resnet34|resnet50|resnet101|resnet152"
+
+static void configure_timm(Pretrained *p)
+{
+    static const char *const depths[] = {"2,2,2,2", "3,4,6,3", "3,4,6,3", "3,4,23,3", "3,8,36,3"};
+    int size = nn_expect(p, "architecture", TIMM_RESNETS);
+    nn_give(p, "stem", "imagenet");
+    nn_give(p, "stages", "4");
+    nn_give(p, "width", "%d", NN_MAX(nn_their_shape(p, "conv1.weight").dim[0], 1));
+    nn_give(p, "stage_blocks", "%s", depths[size]);
+    nn_give(p, "bottleneck", "%s", size >= 2 ? "true" : "false");
+    nn_expect(p, "model_args", "");
+    nn_expect(p, "global_pool", "avg");
+
+    nn_take(p, "pixel_mean", "pretrained_cfg.mean", NULL);
+    nn_take(p, "pixel_deviation", "pretrained_cfg.std", NULL);
+    nn_expect(p, "pretrained_cfg.crop_mode", "center");
+    int channels = nn_config_count(p, "pretrained_cfg.input_size.0", 0);
+    int height = nn_config_count(p, "pretrained_cfg.input_size.1", 0);
+    int width = nn_config_count(p, "pretrained_cfg.input_size.2", 0);
+    const char *filter = nn_config_string(p, "pretrained_cfg.interpolation", "bicubic");
+    nn_reads_images(p, NN_SHAPE(height, width, channels), filter,
+                    nn_config_number(p, "pretrained_cfg.crop_pct", 0.875));
+    if (nn_their_shape(p, "fc.weight").rank)
+        nn_has_head(p, nn_their_shape(p, "fc.weight").dim[0]);
+
+    static const Default fine_tuning[] = {{"optimizer", "adamw"},     {"learning_rate", "0.001"},
+                                          {"weight_decay", "0.01"},   {"warmup_steps", "30"},
+                                          {"train_batch_size", "32"}, {"num_epochs", "5"}};
+    for (int i = 0; i < NN_COUNT(fine_tuning); i++)
+        nn_suggest_option(p, fine_tuning[i].option, "%s", fine_tuning[i].value);
+}
+
+/* Our blocks are numbered through; theirs by stage, from 1, and within it. */
+static void number_by_stage(const void *self, int *numbers)
+{
+    const Resnet *m = self;
+    int stage = 0, block = numbers[0];
+    while (stage < m->stages - 1 && block >= m->depths[stage])
+        block -= m->depths[stage++];
+    numbers[0] = stage + 1;
+    numbers[1] = block;
+}
+
+static const Rename timm_names[] = {
+    {"conv1", .ours = "stem.conv", NN_CHANNELS_FIRST},
+    {"bn1", .ours = "stem.norm"},
+    {"layer#.#.conv1", .ours = "block#.first.conv", NN_CHANNELS_FIRST},
+    {"layer#.#.bn1", .ours = "block#.first.norm"},
+    {"layer#.#.conv2", .ours = "block#.second.conv", NN_CHANNELS_FIRST},
+    {"layer#.#.bn2", .ours = "block#.second.norm"},
+    {"layer#.#.conv3", .ours = "block#.third.conv", NN_CHANNELS_FIRST},
+    {"layer#.#.bn3", .ours = "block#.third.norm"},
+    {"layer#.#.downsample.0", .ours = "block#.shortcut.conv", NN_CHANNELS_FIRST},
+    {"layer#.#.downsample.1", .ours = "block#.shortcut.norm"},
+    {"fc", .ours = "head"},
+    {0},
+};
+
+static const Family families[] = {
+    {"timm's ResNet", "architecture", TIMM_RESNETS, configure_timm, timm_names,
+     .loader = "image_folder", .renumber = number_by_stage},
+    {0},
+};
+
 const BaseModel resnet_model = {
     .info = {.help = "a residual network: ResNet-20 for CIFAR-10, or ResNet-18 to -152",
              .size = sizeof(Resnet),
@@ -202,4 +267,5 @@ const BaseModel resnet_model = {
     .forward = forward,
     .takes = NN_IMAGE_DATA,
     .workloads = workloads,
+    .families = families,
 };

@@ -3,6 +3,24 @@
 source tests/support/e2e.sh
 
 TINY=(--config /dev/null --threads 1 --model bert --hidden_size 8 --heads 2 --layers 1)
+FIXTURES=$PROJECT/tests/fixtures/encoders
+
+# agrees NAME: answers.json has the outputs that the fixture's own library gave.
+agrees() {
+    jq -s --slurpfile expected "$FIXTURES/$1/expected.json" \
+        '[map(.probabilities // .prediction), $expected[0].outputs] | map(flatten) | transpose | map(.[0] - .[1] | fabs)' answers.json >errors.json
+    holds errors.json 'max < 1e-5'
+}
+
+# refuses NAME FILE EDIT MESSAGE
+refuses() {
+    rm -rf edited
+    cp -r "$FIXTURES/$1" edited
+    jq "$3" "$FIXTURES/$1/$2" >"edited/$2"
+    exits 2 trellis import edited refused
+    says "$4"
+    check test ! -e refused
+}
 
 # Only the order of the two texts tells the label.
 pairs() {
@@ -51,6 +69,60 @@ test_a_resnet_may_have_bottlenecks_and_stages_of_their_own_depth() {
     says "for each of the 3 stages"
     exits 2 trellis "${run[@]}" --pixel_mean 0.5
     says "for each of the 3 channels"
+}
+
+test_an_imported_bert_gives_embeddings_whatever_the_padding() {
+    ok trellis import "$FIXTURES/embedder" e
+    jq -c '.inputs[]' "$FIXTURES/embedder/expected.json" >in.jsonl
+    trellis predict e in.jsonl --json >answers.json
+    agrees embedder
+    jq -r .text in.jsonl | while read -r text; do trellis predict e --text "$text"; done >answers.json
+    agrees embedder
+    jq -r .text in.jsonl | sed '1i text' >in.csv
+    trellis predict e in.csv --json >answers.json
+    agrees embedder
+}
+
+test_an_imported_classifier_keeps_its_head_and_cuts_a_pair_as_transformers_does() {
+    ok trellis import "$FIXTURES/classifier" e
+    jq -c '.inputs[]' "$FIXTURES/classifier/expected.json" >in.jsonl
+    trellis predict e in.jsonl --json >answers.json
+    agrees classifier
+    holds answers.json '.class == "yes"'
+}
+
+test_an_imported_resnet_prepares_images_as_timm_does() {
+    ok trellis import "$FIXTURES/resnet" e
+    trellis predict e "$FIXTURES"/resnet/{wide,grey}.png --json >answers.json
+    agrees resnet
+}
+
+test_pretrained_encoders_are_fine_tuned_on_data_as_they_expect_it() {
+    local run=(train --config /dev/null --threads 1 --max_steps 2 --batch_size 4 --export_onnx false)
+    pairs >pairs.csv
+    ok trellis "${run[@]}" --init_from "$FIXTURES/embedder" --dataset pairs.csv --text_columns first,second --job-dir text
+    holds text/export/1/manifest.json '.fields.first | .kind == "subwords" and .shape == [12]'
+    ok trellis "${run[@]}" --init_from "$FIXTURES/classifier" --dataset demo --job-dir table
+    ok trellis "${run[@]}" --init_from "$FIXTURES/resnet" --dataset demo --job-dir grey
+    holds grey/export/1/manifest.json '.input.shape == [40, 40, 3], .reading.crop_share == 0.9'
+    has grey/export/1/config.yaml "optimizer: adamw"
+    head -c $((6 * 3073)) /dev/zero >data_batch_1.bin
+    for i in 1 3 5; do printf '\1' | dd of=data_batch_1.bin bs=3073 seek=$i conv=notrunc status=none; done
+    ok trellis "${run[@]}" --init_from "$FIXTURES/resnet" --dataset data_batch_1.bin --image_shape 36 --job-dir small
+    holds small/export/1/manifest.json '.input.shape == [36, 36, 3], .reading.resize_filter == "bicubic"'
+}
+
+test_encoders_that_are_not_computed_are_refused_by_name() {
+    refuses embedder config.json '.hidden_act = "relu"' hidden_act
+    refuses embedder config.json '.position_embedding_type = "relative_key"' relative_key
+    refuses embedder config.json '.architectures = ["BertForTokenClassification"]' BertForTokenClassification
+    refuses embedder modules.json '.[2].type = "sentence_transformers.models.Dense"' Dense
+    refuses embedder 1_Pooling/config.json '.pooling_mode_max_tokens = true' pooling_mode_max_tokens
+    refuses embedder 1_Pooling/config.json '{pooling_mode: "lasttoken"}' lasttoken
+    refuses classifier config.json '.problem_type = "multi_label_classification"' multi_label_classification
+    refuses resnet config.json '.architecture = "resnet50d"' resnet50d
+    refuses resnet config.json '.pretrained_cfg.crop_mode = "squash"' squash
+    refuses resnet config.json '.model_args = {output_stride: 8}' model_args
 }
 
 run_tests
