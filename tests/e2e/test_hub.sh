@@ -256,6 +256,19 @@ test_the_token_goes_to_the_hub_alone() {
     has "$hub/requests.log" "token hf_secret2"
 }
 
+test_a_launched_run_records_the_commit_but_not_the_token() {
+    start_hub
+    publish "$PROJECT/tests/fixtures/encoders/resnet" acme/net
+    HF_TOKEN=hf_secret ok ./train_local_cpu.sh --init_from acme/net --dataset demo --max_steps 1 --batch_size 4 --threads 1 \
+        --export_onnx false --hypothesis none
+    eventually grep -q "^- Status:" training_log.md
+    has training_log.md "acme/net@$commit"
+    check compgen -G 'outputs/*/export/1/model.safetensors'
+    has "$hub/requests.log" "token hf_secret"
+    equal "$(wc -l <"$cdn/requests.log")" 1
+    exits 1 grep -r hf_secret . <(echo "$said")
+}
+
 test_the_cache_and_proxy_variables_are_heeded() {
     start_with_model
     unset HF_HOME XDG_CACHE_HOME
