@@ -11,6 +11,8 @@
 #include "base/transfer/expectations.h"
 #include "base/transfer/loading.h"
 
+#define OTHER_OPTIONS "model|tokenizer|export_onnx|sequence_length|device|threads|verbosity"
+
 static bool is_empty(const char *directory)
 {
     TextList names = nn_list_directory(directory);
@@ -43,6 +45,19 @@ static Source *open_source(Experiment *e, const char *name, const Settings *flag
     return nn_ok() ? s : NULL;
 }
 
+/* Others are about data or training, and would be stored but have no effect. */
+static bool check_flags(const Experiment *e, const Settings *flags)
+{
+    for (const Setting *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        const Binding *binding = nn_find_option(&e->config, flag->name);
+        if ((char *)binding->field - binding->option->offset != e->model_state &&
+            nn_find_choice(OTHER_OPTIONS, binding->option->name) < 0)
+            return nn_bad_input("%s: an import takes the model's options, and " OTHER_OPTIONS,
+                                flag->place);
+    }
+    return true;
+}
+
 static bool configure(Experiment *e, Source *s, const Settings *flags)
 {
     Settings options = nn_source_options(s);
@@ -50,7 +65,8 @@ static bool configure(Experiment *e, Source *s, const Settings *flags)
     if ((e->loader = nn_find_loader(e->registry, s->config.family->loader)) &&
         nn_bind_model(e, s->model, &nn_supervised_trainer) && nn_bind_loader(e) &&
         nn_apply_known_settings(&e->config, &options) && nn_apply_settings(&e->config, flags) &&
-        nn_set_option(&e->config, "model", s->model->name) && nn_fetch_option_files(e))
+        check_flags(e, flags) && nn_set_option(&e->config, "model", s->model->name) &&
+        nn_fetch_option_files(e))
         nn_check_source_options(s, &e->config);
     nn_free_settings(&options);
     nn_set_verbosity(nn_ok() ? e->options.verbosity : NN_LOG_INFO);
@@ -144,7 +160,7 @@ int nn_import_command(Invocation *call)
     if (call->wants_help)
         puts(
             "\nSOURCE is a name on the Hugging Face Hub, OWNER/NAME[@REVISION], or a model's folder.\n"
-            "DIR is new or empty. Options are those of `trellis train`, such as --export_onnx.");
+            "DIR is new or empty. Options are the model's, and --export_onnx, --threads and the like.");
     nn_free_config(&own);
     nn_close_experiment(&experiment);
     return 0;

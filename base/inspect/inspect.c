@@ -133,7 +133,7 @@ static bool open_somehow(Inspection *in)
     static const DataKind kinds[] = {NN_TABLE_DATA, NN_FIELD_DATA}, text = NN_TEXT_DATA;
     const Experiment *e = &in->experiment;
     configure_as(in, NULL);
-    if (!e->model || nn_find_setting(in->flags, "model") || e->data.saved ||
+    if (!e->model || nn_find_setting(in->flags, "model") || e->data.saved || e->options.init_from ||
         (!e->source.path && !e->source.files[NN_TRAIN_SPLIT].count))
         return open_as(in, NULL);
     DataKind takes = e->model->takes;

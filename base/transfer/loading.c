@@ -77,7 +77,7 @@ static bool check_matches(Loading *l)
         l->is_new[i] |= l->weights[i].role == NN_OPTIONAL_WEIGHT && !match->count;
         if (l->source->must_fill_all ? match->fault || l->is_new[i]
                                      : match->fault && !l->is_new[i]) {
-            first = i;
+            first = match->fault || !faults ? i : first;
             faults++;
         }
     }

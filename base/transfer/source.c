@@ -137,6 +137,17 @@ static void inherit(Source *s, const Option *options, bool are_binding)
     }
 }
 
+/* NULL if it was trained in a project with another loader. */
+static const Option *loader_options(const Source *s, const Registry *registry)
+{
+    cJSON *manifest = nn_read_json(nn_path("%s/" NN_MANIFEST, s->own.saved_directory.text).text);
+    const NamedLoader *item = registry->loaders;
+    while (item->name && !nn_same_name(item->name, nn_json_text(manifest, "dataloader", "")))
+        item++;
+    cJSON_Delete(manifest);
+    return item->name ? item->loader->info.options : NULL;
+}
+
 static bool open_own(Source *s, const Registry *registry, const char *model)
 {
     Experiment *own = &s->own;
@@ -144,7 +155,7 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
     own->options.load_path = s->path.text;
     if (!nn_find_saved(s->path.text, &own->saved_directory) ||
         !nn_read_saved_options(own->saved_directory.text, &own->saved_options) ||
-        !nn_read_manifest(own, own->saved_directory.text, true))
+        !nn_read_manifest(own, own->saved_directory.text, false))
         return false;
     const char *stored = nn_setting_text(&own->saved_options, "model", "");
     if (!(s->model = nn_find_model(registry, model ? model : stored)))
@@ -152,7 +163,7 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
     s->keeps_inputs = has_fitted_inputs(&own->data);
     inherit(s, s->model->model->info.options, nn_same_name(s->model->name, stored));
     if (s->keeps_inputs || own->data.sequence)
-        inherit(s, own->loader->loader->info.options, s->keeps_inputs);
+        inherit(s, loader_options(s, registry), s->keeps_inputs);
     if (own->data.sequence)
         inherit(s, (const Option[]){{.name = "sequence_length"}, {0}}, false);
     return true;

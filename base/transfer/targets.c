@@ -67,6 +67,21 @@ TargetMatch nn_match_targets(const DataSpec *theirs, const DataSpec *ours)
     }
 }
 
+/* Here, since a loader that makes up its examples does not look. */
+static bool check_columns(const Columns *needed, const Columns *found)
+{
+    for (const Column *column = needed->items; column < needed->items + needed->count; column++) {
+        bool is_there = !nn_is_read(column);
+        for (int64_t i = 0; !is_there && i < found->count; i++)
+            is_there = nn_same_name(found->items[i].name, column->name);
+        if (!is_there)
+            return nn_bad_input(
+                "init_from: the weights read the column \"%s\", which is not among this data's inputs",
+                nn_excerpt(column->name).text);
+    }
+    return true;
+}
+
 #define SWAP(Type, a, b)                                                                           \
     do {                                                                                           \
         Type held = (a);                                                                           \
@@ -76,6 +91,8 @@ TargetMatch nn_match_targets(const DataSpec *theirs, const DataSpec *ours)
 
 bool nn_adopt_targets(DataSpec *saved, DataSpec *fresh)
 {
+    if (!check_columns(&saved->columns, &fresh->columns))
+        return false;
     bool are_same = nn_match_targets(saved, fresh) != NN_OTHER_TARGETS;
     FieldSpecs kept = {0}, dropped = {0};
     for (DataSpec *const *from = (DataSpec *const[]){saved, fresh, NULL}; *from; from++) {

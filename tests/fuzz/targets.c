@@ -11,7 +11,9 @@
 #include "base/hub/names.h"
 #include "base/hub/reply.h"
 #include "base/input/vocabulary.h"
+#include "base/model/renaming.h"
 #include "base/serve/server.h"
+#include "base/transfer/source.h"
 #include "base/tune/tuning_file.h"
 #include "models/enas/cell.h"
 
@@ -673,6 +675,96 @@ static bool seed_hub_reply(Buffer *out, int variant)
             NULL});
 }
 
+/* config.json, modules.json and a pooling module's config, for every family. */
+static bool feed_pretrained(const uint8_t *bytes, size_t size)
+{
+    static const char *const files[] = {"sample/config.json", "sample/modules.json",
+                                        "sample/1_Pooling/config.json"};
+    Bytes rest = {bytes, size};
+    nn_make_directories("sample/1_Pooling");
+    for (int i = 0; i < NN_COUNT(files); i++) {
+        Bytes piece = take_piece(&rest);
+        if (i && !piece.size)
+            remove(files[i]);
+        else
+            put(files[i], piece.data, piece.size);
+    }
+    put("sample/model.safetensors", "\2\0\0\0\0\0\0\0{}", 10);
+    Experiment e = {.registry = &nn_registry};
+    const Source *source = nn_open_source(&e, "sample", NULL, NULL, false);
+    require(!source || (source->model && source->config.given.count), "a family sets options");
+    nn_close_experiment(&e);
+    return conclude("sample");
+}
+
+static bool seed_pretrained(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "{\"model_type\":\"gpt2\",\"n_layer\":1,\"n_embd\":8,\"n_head\":2,\"vocab_size\":9,\"n_inner\":null}",
+            /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma) */
+            "{\"model_type\":\"llama\",\"hidden_size\":8,\"num_attention_heads\":2,\"num_hidden_layers\":1,"
+            "\"intermediate_size\":4,\"vocab_size\":9,\"rope_parameters\":{\"rope_theta\":1e4}}",
+            "{\"model_type\":\"bert\",\"architectures\":[\"BertModel\"]}" CUT
+            "[{\"type\":\"Transformer\"},{\"type\":\"Pooling\",\"path\":\"1_Pooling\"}]" CUT
+            "{\"pooling_mode_mean_tokens\":true}",
+            "{\"architecture\":\"resnet18\",\"num_classes\":2,\"label_names\":[\"a\",\"a\"],\"pretrained_cfg\":"
+            "{\"input_size\":[3,8,8],\"crop_pct\":0.9,\"interpolation\":\"bicubic\",\"mean\":[0,0,0],\"std\":[1,1,1]}}",
+            NULL});
+}
+
+static bool feed_shards(const uint8_t *bytes, size_t size)
+{
+    Buffer shard = {0};
+    seed_safetensors(&shard, 0);
+    nn_make_directories("shards");
+    put("shards/a.safetensors", shard.data, shard.size);
+    put("shards/model.safetensors.index.json", bytes, size);
+    WeightFiles weights = {0};
+    nn_open_weight_files(&weights, "shards");
+    for (int64_t i = 0; i < weights.files.count; i++)
+        require(strcmp(weights.files.items[i].path.text, "shards/a.safetensors") == 0,
+                "no file outside the folder is opened");
+    nn_close_weight_files(&weights);
+    nn_buffer_free(&shard);
+    return conclude("shards");
+}
+
+static bool seed_shards(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){"{\"metadata\":{},\"weight_map\":{\"w\":\"a.safetensors\"}}", NULL});
+}
+
+/* A row of a family's table, and one of our names. */
+static bool feed_renaming(const uint8_t *bytes, size_t size)
+{
+    Bytes rest = {bytes, size};
+    char *texts[3];
+    for (int i = 0; i < NN_COUNT(texts); i++) {
+        Bytes piece = take_piece(&rest);
+        texts[i] = nn_copy_span(piece.size ? (const char *)piece.data : "", NN_MIN(piece.size, 60));
+    }
+    const Rename rows[] = {{texts[0], .ours = texts[1]}, {texts[0], NN_SKIP}, {0}};
+    const Family family = {.names = rows};
+    TheirName found[NN_MOST_JOINED];
+    bool is_found = nn_their_names(&family, NULL, texts[2], found);
+    require(!is_found || strpbrk(texts[0], "#") != strrchr(texts[0], '#') ||
+                strpbrk(texts[0], "0123456789") || nn_is_skipped(&family, found->name.text),
+            "a name that a pattern gives matches it");
+    for (int i = 0; i < NN_COUNT(texts); i++)
+        free(texts[i]);
+    return conclude("") && is_found;
+}
+
+static bool seed_renaming(Buffer *out, int variant)
+{
+    return seed_among(out, variant,
+                      (const char *[]){"h.#.ln" CUT "block#.norm" CUT "block12.norm.scale", NULL});
+}
+
 /* clang-format off */
 #define TARGET(name) {#name, feed_##name, seed_##name}
 const Target targets[] = {
@@ -680,6 +772,6 @@ const Target targets[] = {
     TARGET(request), TARGET(body),
     TARGET(text), TARGET(corpus), TARGET(tokenizer), TARGET(config), TARGET(safetensors),
     TARGET(cell), TARGET(tuning), TARGET(machines), TARGET(hub_name), TARGET(hub_reply),
-    {0},
+    TARGET(pretrained), TARGET(shards), TARGET(renaming), {0},
 };
 /* clang-format on */
