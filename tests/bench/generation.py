@@ -91,7 +91,9 @@ def main() -> None:
     print(f"\n{args.model}, {args.tokens} tokens, {args.threads} threads, median of {args.repeats}")
     print(f"{'':14}{'first token':>12}{'peak memory':>14}{'tokens/s':>10}  text")
     for name, (_, *runs) in results.items():
-        first, memory, rate = (statistics.median(r[i] for r in runs) for i in (0, 1, 2))
+        first = statistics.median(r.first_token for r in runs)
+        memory = statistics.median(r.megabytes for r in runs)
+        rate = statistics.median(r.tokens_a_second for r in runs)
         text = "same" if runs[0].text == results["transformers"][0].text else "differs"
         print(f"{name:14}{first:10.2f} s{memory:11.0f} MB{rate:10.1f}  {text}")
 
