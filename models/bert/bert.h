@@ -32,4 +32,7 @@ Tokens bert_join_texts(const Texts *texts, const Batch *batch);
 Tensor bert_pack(Tensor x, const Tokens *tokens);
 Tensor bert_unpack(Tensor x, const Tokens *tokens);
 
+/* Why BertForSequenceClassification would not answer as this model does, or NULL. */
+const char *bert_why_no_peft(const void *self);
+
 extern const Family bert_families[];

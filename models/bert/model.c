@@ -180,6 +180,16 @@ static Output forward(const void *self, const Batch *batch)
     return nn_heads(x, &m->targets, batch);
 }
 
+const char *bert_why_no_peft(const void *self)
+{
+    const Bert *m = self;
+    if (!m->pooler)
+        return "its head reads the pooled tokens, and that of transformers reads the pooler";
+    if (m->table.width)
+        return "its head also reads the table's other columns";
+    return m->targets.of[0].apply == nn_regress ? "its head predicts standardised numbers" : NULL;
+}
+
 static const Default defaults[] = {
     {"train_batch_size", "32"}, {"num_epochs", "8"},      {"optimizer", "adamw"},
     {"learning_rate", "0.002"}, {"weight_decay", "0.01"}, {"lr_schedule", "linear"},

@@ -133,6 +133,7 @@ static const Rename names[] = {
 };
 
 const Family bert_families[] = {
-    {"BERT", "model_type", "bert", configure, names, .loader = "csv", .optional_prefix = "bert."},
+    {"BERT", "model_type", "bert", configure, names, .loader = "csv", .optional_prefix = "bert.",
+     .peft_task = "SEQ_CLS", .why_no_peft = bert_why_no_peft},
     {0},
 };

@@ -70,6 +70,31 @@ TEST(nothing_is_kept_below_the_lowest_trained_weight)
     close_test_graph();
 }
 
+TEST(a_frozen_convolution_and_norm_train_as_they_evaluate)
+{
+    open_test_graph();
+    Network network = {0};
+    Builder *b = nn_root_builder(&network);
+    Tensor x = nn_new_weight(b, "x", NN_SHAPE(2, 5, 5, 3), NN_NORMAL(1));
+    Conv2d conv = nn_new_conv2d(b, "conv", 3, 4, .no_bias = true);
+    BatchNorm norm = nn_new_batch_norm(b, "norm", 4);
+    assert_ok(nn_allocate_weights(&network));
+    float expected = nn_value(nn_sum(nn_conv_norm(x, conv, norm, .relu = true)));
+    freeze(conv.weight);
+    freeze(norm.scale);
+    freeze(norm.shift);
+    for (int is_lowest = 0; is_lowest < 2; is_lowest++) {
+        Pass pass = nn_begin_pass(NN_TRAIN);
+        Tensor y = nn_conv_norm(is_lowest ? nn_detach(x) : x, conv, norm, .relu = true);
+        assert_int_equal(nn_graph()->tape.count, is_lowest ? 0 : 2);
+        assert_near(nn_value(nn_sum(y)), expected, 1e-4);
+        assert_near(nn_value(nn_sum(norm.variance)), 4, 0);
+        nn_end_pass(pass);
+    }
+    nn_free_network(&network);
+    close_test_graph();
+}
+
 enum { ROWS = 7, INPUTS = 19, OUTPUTS = 21, RANK = 3 };
 
 static const float SCALE = 1.5F;
@@ -183,5 +208,6 @@ TEST(no_other_op_reads_an_adapted_weight)
 
 RUN_TESTS(CASE(patterns_match_whole_parts_and_the_last_decides),
           CASE(nothing_is_kept_below_the_lowest_trained_weight),
+          CASE(a_frozen_convolution_and_norm_train_as_they_evaluate),
           CASE(an_adapters_gradients_match_finite_differences),
           CASE(a_merged_layer_gives_the_same_answers), CASE(no_other_op_reads_an_adapted_weight))
