@@ -212,7 +212,7 @@ static cJSON *continue_long_text(const Experiment *e, int length)
 {
     Request request = nn_new_request(e, (AnswerOptions){1, 3, .temperature = 1});
     for (int32_t step = 0; step < length; step++)
-        nn_append(&request.input, &(int32_t){step * step % 29}, sizeof step);
+        nn_append(&request.input, &(int32_t){step * step / 31 % 29}, sizeof step);
     assert_ok(nn_predict(e, &(Request *){&request}, 1));
     cJSON *answer = cJSON_Duplicate(request.answer, true);
     nn_free_request(&request);
