@@ -20,6 +20,7 @@ part() {
 }
 
 # moved JOB OTHER PREFIX FACTOR: from where `first` left it, the part went that many times as far in JOB.
+# shellcheck disable=SC2016
 moved() {
     paste <(part first/export/1 "$3") <(part "$1/export/1" "$3") <(part "$2/export/1" "$3") |
         check awk -v f="$4" '{ e += ($2 - $1 - f * ($3 - $1)) ^ 2; s += (f * ($3 - $1)) ^ 2 } END { exit !(s > 0 && e < 1e-6 * s) }'

@@ -182,7 +182,8 @@ static void dump(const Trial *t, const char *directory)
 static void check_freezing(Trial *t, unsigned frozen)
 {
     float *before[MAX_CASE_INPUTS] = {0};
-    for (int i = 0; i < t->inputs; i++) {
+    int inputs = t->inputs;
+    for (int i = 0; i < inputs; i++) {
         before[i] = read_gradient(t->tensors[i]);
         nn_slot(t->tensors[i])->needs_grad = !(frozen >> i & 1);
     }
@@ -193,7 +194,7 @@ static void check_freezing(Trial *t, unsigned frozen)
     nn_backward(nn_scale(nn_sum(nn_mul(result, nn_floats(nn_shape(result), t->mix))), 2));
     nn_end_pass(pass);
     assert_ok(true);
-    for (int i = 0; i < t->inputs; i++) {
+    for (int i = 0; i < inputs; i++) {
         float *after = read_gradient(t->tensors[i]), largest = 1e-2F;
         for (int64_t j = 0; j < nn_count(t->tensors[i]); j++)
             largest = fmaxf(largest, fabsf(before[i][j]));
