@@ -205,7 +205,7 @@ Source *nn_open_source(Experiment *e, const char *name, const char *model, const
                        bool only_peeks)
 {
     Source *s = nn_alloc(1, sizeof *s);
-    *s = (Source){{.close = close_source}, .only_peeks = only_peeks, .own = {e->registry}};
+    *s = (Source){{.close = close_source}, .only_peeks = only_peeks, .own = {.registry = e->registry}};
     s->config =
         (Pretrained){s->name.text, .context = s, .read_file = read_file, .shape_of = shape_of};
     if (locate(s, name) && is_own(s))

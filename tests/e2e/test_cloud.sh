@@ -41,6 +41,17 @@ run_sent_job() {
     TRELLIS_CACHE=$PWD/image/cache ok image/scripts/cluster_task.sh "${arguments[@]}"
 }
 
+test_the_source_of_init_from_goes_with_the_job() {
+    make_cloud
+    ok trellis train --model lstm_lm --hidden_size 8 --dataset tiny --max_steps 1 --job-dir old
+    local options=(--init_from old/export/1/model.safetensors --dataset tiny --max_steps 1 --threads 1)
+    ok trellis train "${options[@]}" --job-dir local
+    ok ./train_cloud.sh trial "${options[@]}" --no-edit
+    rm -r old
+    run_sent_job
+    same_weights local/export/1 gcs/b/trellis/trial-lstm_lm_*/export/1
+}
+
 test_a_job_is_built_sent_recorded_and_collected() {
     make_cloud
     request --mode single --dag_path cell.json
