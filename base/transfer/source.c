@@ -1,10 +1,15 @@
 #include "base/transfer/source.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/jobs/job.h"
 #include "base/jobs/saved_models.h"
 #include "base/storage/storage.h"
+
+#define RECIPE                                                                                     \
+    "@(optimizer|learning_rate|lr_*|warmup_steps|momentum|nesterov|beta?|epsilon|weight_decay|"    \
+    "grad_clip|*_batch_size|num_epochs|random_crop|random_flip)"
 
 static void close_source(Initializer *initializer)
 {
@@ -122,13 +127,15 @@ static bool has_fitted_inputs(const DataSpec *data)
     return nn_encoded_width(&data->columns);
 }
 
-static void inherit(Source *s, const Option *options, bool are_binding)
+/* Those whose names match `pattern`. */
+static void inherit(Source *s, const Option *options, const char *pattern, bool are_binding)
 {
     for (const Option *option = options; option && option->name; option++) {
         const Setting *stored = nn_find_setting(&s->own.saved_options, option->name);
         Settings *to =
             are_binding && option->shapes_network ? &s->config.given : &s->config.suggested;
-        if (option->path || (!stored && !option->if_not_stored))
+        if (option->path || fnmatch(pattern, option->name, FNM_EXTMATCH) != 0 ||
+            (!stored && !option->if_not_stored))
             continue;
         if (stored)
             nn_copy_setting(to, stored);
@@ -161,11 +168,13 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
     if (!(s->model = nn_find_model(registry, model ? model : stored)))
         return false;
     s->keeps_inputs = has_fitted_inputs(&own->data);
-    inherit(s, s->model->model->info.options, nn_same_name(s->model->name, stored));
+    inherit(s, s->model->model->info.options, "*", nn_same_name(s->model->name, stored));
     if (s->keeps_inputs || own->data.sequence)
-        inherit(s, loader_options(s, registry), s->keeps_inputs);
+        inherit(s, loader_options(s, registry), "*", s->keeps_inputs);
     if (own->data.sequence)
-        inherit(s, (const Option[]){{.name = "sequence_length"}, {0}}, false);
+        inherit(s, nn_run_component.options, "sequence_length", false);
+    if (*own->origin.family.text) /* the model's own rates are for training from scratch */
+        inherit(s, nn_run_component.options, RECIPE, false);
     return true;
 }
 
@@ -205,7 +214,8 @@ Source *nn_open_source(Experiment *e, const char *name, const char *model, const
                        bool only_peeks)
 {
     Source *s = nn_alloc(1, sizeof *s);
-    *s = (Source){{.close = close_source}, .only_peeks = only_peeks, .own = {.registry = e->registry}};
+    *s = (Source){
+        {.close = close_source}, .only_peeks = only_peeks, .own = {.registry = e->registry}};
     s->config =
         (Pretrained){s->name.text, .context = s, .read_file = read_file, .shape_of = shape_of};
     if (locate(s, name) && is_own(s))

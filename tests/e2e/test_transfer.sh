@@ -98,7 +98,7 @@ test_an_import_is_whole_and_destroys_nothing() {
     equal "$(ls -A new)" out
 
     ok train "${tuning[@]}" --init_from me/tiny --job-dir direct
-    ok train "${tuning[@]}" --init_from new/out --job-dir imported --config direct/config.yaml
+    ok train "${tuning[@]}" --init_from new/out --job-dir imported
     same_weights direct/export/1 imported/export/1
 
     mount_bucket

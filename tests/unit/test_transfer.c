@@ -417,8 +417,7 @@ TEST(any_rows_of_any_permutation_are_copied)
         StoredTensor stored = {"w", "F32", shape, .data = counting};
         const char *axes = orders[round % NN_COUNT(orders)];
         Shape ours = nn_permuted_shape(&stored, axes);
-        int first = (int)nn_random_below(&rng, ours.dim[0]),
-            width = ours.dim[1] * ours.dim[2];
+        int first = (int)nn_random_below(&rng, ours.dim[0]), width = ours.dim[1] * ours.dim[2];
         int count = 1 + (int)nn_random_below(&rng, ours.dim[0] - first);
         float *values =
             copied((StoredRows){NULL, &stored, axes, first, count}, (int64_t)count * width);
