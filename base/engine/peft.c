@@ -150,8 +150,9 @@ bool nn_write_peft_adapter(const Experiment *e, const char *directory)
     const Family *family = family_of(e);
     const char *obstacle = obstacle_of_family(family, e->model_state);
     Peft p = {e, family, .obstacle = nn_phrase("%s", obstacle ? obstacle : "")};
-    add_weights(&p);
-    if (*p.obstacle.text)
+    if (!obstacle)
+        add_weights(&p);
+    if (obstacle || *p.obstacle.text)
         nn_message(family ? NN_LOG_WARNING : NN_LOG_INFO,
                    "the export is merged, but has no adapter for PEFT: %s", p.obstacle.text);
     else if (nn_write_store(&p.tensors, nn_path("%s/" NN_PEFT_WEIGHTS, directory).text, NULL))
