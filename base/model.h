@@ -17,6 +17,7 @@
 #include "base/model/contest.h"
 #include "base/model/logging.h"
 #include "base/model/pretrained.h"
+#include "base/model/searchable.h"
 #include "base/model/stage.h"
 #include "base/model/workload.h"
 
@@ -40,5 +41,6 @@ typedef struct {
     /* With `save`, if `forward` reads what the trainer sets: fixes that in a copy of the state, so
      * that the probe of saved weights runs the same network each time. */
     void (*prepare_probe)(void *copy);
-    const Family *families; /* of pretrained weights that it takes; ends with {0} */
+    const Family *families;   /* of pretrained weights that it takes; ends with {0} */
+    const Searchable *search; /* if `build` declares choices; see choices.h */
 } BaseModel;

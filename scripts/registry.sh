@@ -34,4 +34,4 @@ echo 'static const SourceHash sources[] = {'
 "$(dirname "$0")/source_hash.sh" base "${models[@]/#/models/}" "${loaders[@]/#/dataloaders/}" |
     while read -r name hash; do echo "    {\"$name\", \"$hash\"},"; done
 echo '    {0}};'
-echo 'const Registry nn_registry = {models, loaders, sources};'
+echo 'const Registry nn_registry = {models, loaders, .sources = sources};'

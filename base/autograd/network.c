@@ -27,6 +27,16 @@ Builder *nn_root_builder(Network *network)
     return new_builder(network, nn_copy_text(""), NN_BODY_WEIGHT);
 }
 
+Network *nn_network_of(const Builder *b)
+{
+    return b->network;
+}
+
+const char *nn_prefix_of(const Builder *b)
+{
+    return b->prefix;
+}
+
 Builder *nn_child(Builder *b, const char *format, ...)
 {
     Buffer prefix = {0};

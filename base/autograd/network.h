@@ -41,12 +41,15 @@ typedef struct {
     Config *config;
     const char *saved_directory;
     const Settings *saved_options;
+    struct SearchSpace *space; /* that takes a searchable model's choices */
 } Network;
 
 /* Building only declares. The weights get their memory and initial values here, and the
  * values again if it is called again. */
 Builder *nn_root_builder(Network *network);
 bool nn_allocate_weights(Network *network);
+Network *nn_network_of(const Builder *b);
+const char *nn_prefix_of(const Builder *b);
 /* Only the memory, for weights that are all about to be overwritten. */
 bool nn_reserve_weights(Network *network);
 void nn_free_network(Network *network);

@@ -4,6 +4,7 @@
 #include "base/engine/peft.h"
 #include "base/engine/triton.h"
 #include "base/layers/adapters.h"
+#include "base/model/architecture.h"
 #include "base/runtime/manifest.h"
 #include "base/runtime/predict.h"
 #include "base/runtime/probe.h"
@@ -29,6 +30,11 @@ static cJSON *describe(const Experiment *e, const char *directory)
     free(config);
     if (e->model->save)
         e->model->save(e->model_state, directory);
+    if (e->model->search && !nn_is_open(&e->space)) {
+        const int *values = e->space.values.items;
+        nn_write_architecture(directory, nn_architecture_json(&e->space, values, e->options.model),
+                              &e->space, values);
+    }
     if (!nn_ok())
         return NULL;
 

@@ -5,13 +5,14 @@
 #include "base/core/remote.h"
 #include "base/core/values.h"
 #include "base/layers/adapters.h"
+#include "base/runtime/choosing.h"
 #include "base/runtime/saved.h"
 
 /* Bytes of weights. No cache holds so many, so predictions gain little by a packed copy of them. */
 enum { LARGE_MODEL = 256 << 20 };
 
-static bool bind(Experiment *e, const char *kind, const char *name, const Component *info,
-                 void **state)
+bool nn_bind_part(Experiment *e, const char *kind, const char *name, const Component *info,
+                  void **state)
 {
     NN_PUSH(e->section_titles, nn_format("%s %s%s%s", kind, name, info->help ? ": " : "",
                                          info->help ? info->help : ""));
@@ -45,17 +46,23 @@ bool nn_bind_model(Experiment *e, const NamedModel *named, const BaseTrain *usua
     e->model = named->model;
     e->trainer = e->model->trainer ? e->model->trainer : usual_trainer;
     if (!nn_bind_component(&e->config, "Common options", &nn_run_component, &e->options) ||
-        !bind(e, "Model", named->name, &e->model->info, &e->model_state))
+        !nn_bind_part(e, "Model", named->name, &e->model->info, &e->model_state))
         return false;
     keep_as_stored(&e->config, &e->saved_options, named);
     keep_as_stored(&e->config, &e->resumed_options, named);
-    return !e->trainer ||
-           bind(e, "Trainer of", named->name, info_of(e->trainer), &e->trainer_state);
+    if (e->trainer)
+        nn_bind_part(e, "Trainer of", named->name, info_of(e->trainer), &e->trainer_state);
+    if (!nn_ok() || !e->model->search)
+        return nn_ok();
+    void *state = NULL;
+    nn_bind_part(e, "Architecture of", named->name, &nn_architecture_component, &state);
+    e->architecture = state;
+    return nn_ok() && (!usual_trainer || !e->registry->searcher || e->registry->searcher->bind(e));
 }
 
 bool nn_bind_loader(Experiment *e)
 {
-    return bind(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
+    return nn_bind_part(e, "Loader", e->loader->name, &e->loader->loader->info, &e->loader_state);
 }
 
 static bool belongs_to_another_loader(const Experiment *e, const char *name)
@@ -153,6 +160,11 @@ static void note_origin(Experiment *e)
             nn_add_flag(&e->network.given, keys[i], values[i]);
 }
 
+static void *copy_of_state(const Experiment *e)
+{
+    return memcpy(nn_alloc(1, e->model->info.size), e->model_state, e->model->info.size);
+}
+
 bool nn_build_model(Experiment *e)
 {
     e->device = nn_open_device(e);
@@ -166,8 +178,13 @@ bool nn_build_model(Experiment *e)
         e->network.saved_directory = e->saved_directory.text;
         e->network.saved_options = &e->saved_options;
     }
+    if (e->model->search && !nn_open_choices(e))
+        return false;
+    e->unbuilt_state = copy_of_state(e);
     e->model->build(e->model_state, nn_root_builder(&e->network), &e->data);
-    e->built_state = memcpy(nn_alloc(1, e->model->info.size), e->model_state, e->model->info.size);
+    if (e->model->search && nn_ok())
+        nn_settle_choices(e);
+    e->built_state = copy_of_state(e);
     if (nn_status() == NN_FAILED && !e->data.classes)
         nn_fail_in(
             "%s",
@@ -202,6 +219,11 @@ void nn_close_experiment(Experiment *e)
     if (e->loader)
         destroy(&e->loader->loader->info, e->loader_state);
     nn_free_config(&e->config);
+    if (e->search)
+        e->registry->searcher->close(e);
+    nn_free_search_space(&e->space);
+    free(e->architecture);
+    free(e->unbuilt_state);
     free(e->trainer_state);
     free(e->model_state);
     free(e->built_state);

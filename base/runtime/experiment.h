@@ -7,6 +7,7 @@
 #include "base/autograd/network.h"
 #include "base/formats/digest.h"
 #include "base/formats/safetensors.h"
+#include "base/model/search_space.h"
 #include "base/runtime/options.h"
 #include "base/runtime/ports.h"
 #include "base/runtime/registry.h"
@@ -31,6 +32,10 @@ typedef struct {
     ShortText family;   /* whose names they had, perhaps in an earlier source */
 } Origin;
 
+typedef struct {
+    const char *architecture, *choices;
+} ArchitectureOptions;
+
 struct Experiment {
     const Registry *registry;
     Config config;
@@ -43,6 +48,12 @@ struct Experiment {
     const NamedLoader *loader;
     void *model_state, *trainer_state, *loader_state;
     DataSpec data;
+
+    /* Of a searchable model; see choosing.h. */
+    ArchitectureOptions *architecture;
+    SearchSpace space;
+    void *unbuilt_state; /* a copy of the model's before `build`, to build others from */
+    struct ArchitectureSearch *search; /* NULL in a loaded model */
 
     int card;         /* which GPU, among those that are visible */
     bool is_embedded; /* in somebody else's program */
@@ -80,6 +91,11 @@ struct Experiment {
 /* These two allocate the components' states, and add their options to the config. */
 bool nn_bind_model(Experiment *experiment, const NamedModel *named, const BaseTrain *usual_trainer);
 bool nn_bind_loader(Experiment *experiment);
+/* The same for any other, under the title "KIND NAME". The caller frees the state, after the
+ * config.
+ */
+bool nn_bind_part(Experiment *experiment, const char *kind, const char *name, const Component *info,
+                  void **state);
 /* Moves them to `unused_options`: a file may keep some for a loader that this data does not need.
  */
 void nn_drop_other_loaders_options(Experiment *experiment, Settings *settings);

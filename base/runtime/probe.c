@@ -251,6 +251,8 @@ static Probe run_probe(const Experiment *e, Sizes sizes, bool is_checkpoint)
     graph->sites.count = graph->sites.capacity = 0;
     Precision precision = nn_set_precision(NN_FP32);
     void *model = model_as_loaded(e, is_checkpoint);
+    if (nn_is_open(e->network.space)) /* a search sets its own before each use */
+        nn_set_varied_architecture(e->network.space);
     if (predicts(e))
         run_batches(&probe, e, model, false);
     if (nn_ok() && (is_checkpoint || !predicts(e)))

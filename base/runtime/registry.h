@@ -21,11 +21,14 @@ typedef struct {
     const char *name, *sha256;
 } SourceHash;
 
+typedef struct Searcher Searcher;
+
 /* The tables end with {0}. */
 typedef struct {
     const NamedModel *models;
     const NamedLoader *loaders;
     const SourceHash *sources; /* or NULL */
+    const Searcher *searcher;  /* likewise */
 } Registry;
 
 extern const Registry nn_registry;

@@ -133,9 +133,9 @@ static const BaseModel net = {.info = {.size = sizeof(Net), .options = options},
 
 #define assert_exits(status, ...)                                                                  \
     do {                                                                                           \
-        Registry registry = {(const NamedModel[]){{"net", .model = &net}, {0}},                    \
-                             toy_registry.loaders,                                                 \
-                             (const SourceHash[]){{"models/net", edit ? "new" : "old"}, {0}}};     \
+        Registry registry = {                                                                      \
+            (const NamedModel[]){{"net", .model = &net}, {0}}, toy_registry.loaders,               \
+            .sources = (const SourceHash[]){{"models/net", edit ? "new" : "old"}, {0}}};           \
         if (run_program(&registry, &output, __VA_ARGS__) != (status))                              \
             fail_msg("edit %d: expected exit status %d; it said: %s", edit, status, output.data);  \
     } while (0)

@@ -1,0 +1,96 @@
+#include "base/runtime/choosing.h"
+
+#include <string.h>
+
+#include "base/core/remote.h"
+#include "base/model/architecture.h"
+
+static const Option options[] = {
+    NN_TEXT(ArchitectureOptions, architecture, NULL,
+            "a search's architecture.json: build that network, and do not search",
+            .path = NN_READ_PATH),
+    NN_TEXT(ArchitectureOptions, choices, NULL,
+            "or the architecture itself, as a run records it: \"op=k3 input=1 skips=0,2\"",
+            .shapes_network = true),
+    {0},
+};
+
+const Component nn_architecture_component = {
+    .help = "one network of those that it can build",
+    .size = sizeof(ArchitectureOptions),
+    .options = options,
+};
+
+bool nn_gives_architecture(const BaseModel *model, const Settings *settings)
+{
+    const char *numbers = model->search->numbers_option;
+    return *nn_setting_text(settings, "architecture", "") ||
+           *nn_setting_text(settings, "choices", "") ||
+           (numbers && *nn_setting_text(settings, numbers, ""));
+}
+
+static const char *given_numbers(const Experiment *e)
+{
+    const char *name = e->model->search->numbers_option;
+    const Binding *binding = name ? nn_find_option(&e->config, name) : NULL;
+    if (binding && binding->option->type == NN_OPTION_TEXT)
+        return *(const char **)binding->field;
+    if (name)
+        nn_fail("numbers_option: the model has no text option %s", name);
+    return NULL;
+}
+
+/* `choices` comes last, since a stored config has it from an earlier run. */
+bool nn_open_choices(Experiment *e)
+{
+    const ArchitectureOptions *o = e->architecture;
+    const char *numbers = given_numbers(e), *option = e->model->search->numbers_option;
+    GivenArchitecture *given = &e->space.given;
+    e->network.space = &e->space;
+    if (o->architecture && numbers)
+        nn_bad_input("architecture and %s both give a network; set only one of them", option);
+    else if (o->architecture)
+        nn_read_architecture(o->architecture, e->options.model, given);
+    else if (numbers)
+        nn_architecture_from_numbers(numbers, option, given);
+    else if (o->choices)
+        nn_architecture_from_text(o->choices, "choices", given);
+    return nn_ok();
+}
+
+/* The stored options then hold the architecture itself, whatever becomes of its file. */
+static void record_architecture(Experiment *e, Builder *b)
+{
+    char *text = nn_architecture_text(&e->space, e->space.values.items);
+    const char *before = e->architecture->choices, *source = e->space.given.source;
+    if (before && strcmp(source, "choices") != 0 && strcmp(before, text) != 0)
+        nn_warn("choices: it is not used, since %s gives an architecture too", source);
+    nn_override_option(b, "choices", text);
+    nn_override_option(b, "architecture", NULL);
+    if (e->model->search->numbers_option)
+        nn_override_option(b, e->model->search->numbers_option, NULL);
+    nn_note_given(b, "architecture", text, strlen(text));
+    if (e->may_train)
+        nn_info("Architecture: %s", text);
+    free(text);
+}
+
+bool nn_settle_choices(Experiment *e)
+{
+    Builder *b = nn_root_builder(&e->network);
+    if (!nn_close_choices(&e->space))
+        return false;
+    if (!nn_is_open(&e->space)) {
+        record_architecture(e, b);
+    } else if (e->search) {
+        nn_refuse_predictions(b, "these are a search's shared weights");
+        e->registry->searcher->take_over(e, b);
+    } else if (e->loads_weights) {
+        nn_bad_input("%s holds a search's shared weights, which do not predict; the search's "
+                     "architecture.json has the command that trains what it found",
+                     nn_public_path(e->saved_directory.text).text);
+    } else {
+        nn_bad_input("architecture: this program cannot search, so the model needs one");
+    }
+    return nn_ok();
+}
