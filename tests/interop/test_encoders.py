@@ -59,7 +59,7 @@ def test_minilm_embeddings(tmp_path):
     trellis(tmp_path, f"import {source} export")
     assert_close(predicted(tmp_path, [{"text": text} for text in TEXTS], "prediction"), expected)
     with serving(tmp_path / "export") as address:
-        assert_close([post(address, [text])[0]["prediction"] for text in TEXTS], expected)
+        assert_close([post(address, [text])[0] for text in TEXTS], expected)
 
 
 def test_a_cross_encoder_scores_pairs(tmp_path):
