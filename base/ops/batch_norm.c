@@ -93,7 +93,7 @@ static bool prepare_training(BatchNorm norm, BatchNormArgs *args)
 {
     Graph *graph = nn_graph();
     NormUse use = new_use(norm);
-    if (is_frozen(use))
+    if (norm.is_fixed || is_frozen(use))
         return false;
     bool by_batch = use.buffer->history != NN_NEVER_TRAINED;
     if (!(graph->mode & NN_GRADIENTS))

@@ -165,6 +165,7 @@ typedef struct {
     Tensor scale, shift;   /* [width] */
     Tensor mean, variance; /* running averages, for when the model is not training */
     float momentum;        /* a batch's share in them */
+    bool is_fixed; /* training uses them too, and leaves them; scale and shift still learn */
 } BatchNorm;
 
 /* Normalises each column over all rows: each channel of images, or each feature of [batch, width].

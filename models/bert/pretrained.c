@@ -107,6 +107,7 @@ static void configure(Pretrained *p)
     /* What suits BERT-base; a narrower model takes more. */
     nn_suggest_option(p, "learning_rate", "%.1g",
                       fmin(3e-5 * pow(768.0 / nn_config_count(p, "hidden_size", 768), 1.7), 3e-4));
+    nn_suggest_option(p, "learning_rate_scale", "head=10");
     nn_suggest_option(p, "num_epochs", "3");
 }
 

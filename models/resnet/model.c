@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     int stages, blocks, width, stem;
-    bool bottleneck, average_flips;
+    bool bottleneck, fixed_statistics, average_flips;
     TextList stage_blocks, pixel_mean, pixel_deviation;
 
     int depths[MOST_STAGES], depth; /* blocks in each stage, and in all */
@@ -44,16 +44,18 @@ static const Option options[] = {
     NN_LIST(Resnet, pixel_mean, NULL, "taken from each channel, whose pixels are from 0 to 1",
             .shapes_network = true),
     NN_LIST(Resnet, pixel_deviation, NULL, "by which each is then divided", .shapes_network = true),
+    NN_BOOL(Resnet, fixed_statistics, false, "batch norms keep pretrained statistics in training"),
     NN_BOOL(Resnet, average_flips, false, "outside training, also look at each image's mirror"),
     {0},
 };
 
-static Unit new_unit(Builder *b, int in, int out, int kernel, int stride)
+static Unit new_unit(const Resnet *m, Builder *b, int in, int out, int kernel, int stride)
 {
     Unit unit;
     unit.conv = nn_new_conv2d(b, "conv", in, out, .kernel = kernel, .stride = stride,
                               .pad = kernel / 2, .no_bias = true);
     unit.norm = nn_new_batch_norm(b, "norm", out);
+    unit.norm.is_fixed = m->fixed_statistics;
     return unit;
 }
 
@@ -62,15 +64,15 @@ static Block new_block(const Resnet *m, Builder *b, int in, int width, int strid
     int out = m->bottleneck ? EXPANSION * width : width;
     Block block = {0};
     if (m->bottleneck) { /* the stride is the 3x3's, as in torchvision and timm */
-        block.first = new_unit(nn_child(b, "first"), in, width, 1, 1);
-        block.second = new_unit(nn_child(b, "second"), width, width, 3, stride);
-        block.third = new_unit(nn_child(b, "third"), width, out, 1, 1);
+        block.first = new_unit(m, nn_child(b, "first"), in, width, 1, 1);
+        block.second = new_unit(m, nn_child(b, "second"), width, width, 3, stride);
+        block.third = new_unit(m, nn_child(b, "third"), width, out, 1, 1);
     } else {
-        block.first = new_unit(nn_child(b, "first"), in, out, 3, stride);
-        block.second = new_unit(nn_child(b, "second"), out, out, 3, 1);
+        block.first = new_unit(m, nn_child(b, "first"), in, out, 3, stride);
+        block.second = new_unit(m, nn_child(b, "second"), out, out, 3, 1);
     }
     if (out != in)
-        block.shortcut = new_unit(nn_child(b, "shortcut"), in, out, 1, stride);
+        block.shortcut = new_unit(m, nn_child(b, "shortcut"), in, out, 1, stride);
     return block;
 }
 
@@ -114,7 +116,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
     if (!read_depths(m) || !read_pixel_scale(m, data->input.dim[2]))
         return;
     int in = m->width;
-    m->first = new_unit(nn_child(b, "stem"), data->input.dim[2], in,
+    m->first = new_unit(m, nn_child(b, "stem"), data->input.dim[2], in,
                         m->stem == IMAGENET_STEM ? 7 : 3, m->stem == CIFAR_STEM ? 1 : 2);
     m->depth = 0;
     for (int stage = 0; stage < m->stages; stage++) {
@@ -195,6 +197,21 @@ static const Workload workloads[] = {
 
 #define TIMM_RESNETS "resnet18|resnet34|resnet50|resnet101|resnet152"
 
+/* The statistics of unlike images, such as enlarged ones, would undo much of what was learnt. */
+static void suggest_fine_tuning(Pretrained *p)
+{
+    static const Default recipe[] = {{"fixed_statistics", "true"},     {"optimizer", "adamw"},
+                                     {"weight_decay", "0.01"},         {"warmup_steps", "30"},
+                                     {"train_batch_size", "32"},       {"num_epochs", "4"},
+                                     {"learning_rate_scale", "head=5"}};
+    for (int i = 0; i < NN_COUNT(recipe); i++)
+        nn_suggest_option(p, recipe[i].option, "%s", recipe[i].value);
+    /* LAMB, the optimiser of these recipes, leaves weights several times as large as SGD does. */
+    const char *tag = nn_config_string(p, "pretrained_cfg.tag", "");
+    bool are_large = nn_find_choice("a1_in1k|a2_in1k|a3_in1k", tag) >= 0;
+    nn_suggest_option(p, "learning_rate", "%g", are_large ? 5e-4 : 1e-4);
+}
+
 static void configure_timm(Pretrained *p)
 {
     static const char *const depths[] = {"2,2,2,2", "3,4,6,3", "3,4,6,3", "3,4,23,3", "3,8,36,3"};
@@ -219,11 +236,7 @@ static void configure_timm(Pretrained *p)
     if (nn_their_shape(p, "fc.weight").rank)
         nn_has_head(p, nn_their_shape(p, "fc.weight").dim[0]);
 
-    static const Default fine_tuning[] = {{"optimizer", "adamw"},     {"learning_rate", "0.001"},
-                                          {"weight_decay", "0.01"},   {"warmup_steps", "30"},
-                                          {"train_batch_size", "32"}, {"num_epochs", "5"}};
-    for (int i = 0; i < NN_COUNT(fine_tuning); i++)
-        nn_suggest_option(p, fine_tuning[i].option, "%s", fine_tuning[i].value);
+    suggest_fine_tuning(p);
 }
 
 /* Our blocks are numbered through; theirs by stage, from 1, and within it. */

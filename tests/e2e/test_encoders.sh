@@ -12,6 +12,14 @@ agrees() {
     holds errors.json 'max < 1e-5'
 }
 
+# tensor EXPORT NAME: its bytes.
+tensor() {
+    local file=$1/model.safetensors size first end
+    size=$(od -An -N8 -tu8 "$file")
+    read -r first end < <(head -c $((8 + size)) "$file" | tail -c +9 | jq -r --arg name "$2" '.[$name].data_offsets | @tsv')
+    od -An -tx4 -j $((8 + size + first)) -N $((end - first)) "$file"
+}
+
 # refuses NAME FILE EDIT MESSAGE
 refuses() {
     rm -rf edited
@@ -106,6 +114,9 @@ test_pretrained_encoders_are_fine_tuned_on_data_as_they_expect_it() {
     ok trellis "${run[@]}" --init_from "$FIXTURES/resnet" --dataset demo --job-dir grey
     holds grey/export/1/manifest.json '.input.shape == [40, 40, 3], .reading.crop_share == 0.9'
     has grey/export/1/config.yaml "optimizer: adamw"
+    ok trellis import "$FIXTURES/resnet" start
+    equal "$(tensor grey/export/1 stem.norm.mean)" "$(tensor start stem.norm.mean)"
+    check test "$(tensor grey/export/1 stem.norm.scale)" != "$(tensor start stem.norm.scale)"
     head -c $((6 * 3073)) /dev/zero >data_batch_1.bin
     for i in 1 3 5; do printf '\1' | dd of=data_batch_1.bin bs=3073 seek=$i conv=notrunc status=none; done
     ok trellis "${run[@]}" --init_from "$FIXTURES/resnet" --dataset data_batch_1.bin --image_shape 36 --job-dir small
