@@ -104,9 +104,8 @@ static void configure(Pretrained *p)
         take_head(p, head.dim[0]);
 
     nn_suggest_option(p, "dropout", "%g", nn_config_number(p, "hidden_dropout_prob", 0.1));
-    /* What suits BERT-base; a narrower model takes more. */
-    nn_suggest_option(p, "learning_rate", "%.1g",
-                      fmin(3e-5 * pow(768.0 / nn_config_count(p, "hidden_size", 768), 1.7), 3e-4));
+    bool is_narrow = nn_config_count(p, "hidden_size", 768) <= 512;
+    nn_suggest_option(p, "learning_rate", "%g", is_narrow ? 1e-4 : 3e-5);
     nn_suggest_option(p, "learning_rate_scale", "head=10");
     nn_suggest_option(p, "num_epochs", "3");
 }
