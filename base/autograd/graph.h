@@ -125,6 +125,7 @@ typedef struct {
     uint32_t last_serial;
 
     PassMode mode;
+    float progress; /* see nn_training_progress */
     bool without_dropout, exporting;
     bool with_full_softmax; /* for checks: a sample of classes would move with the weights */
     int64_t first_node;     /* of the innermost pass */

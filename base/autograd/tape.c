@@ -66,6 +66,11 @@ bool nn_training(void)
     return nn_graph()->mode & NN_DROPOUT;
 }
 
+float nn_training_progress(void)
+{
+    return nn_graph()->progress;
+}
+
 bool nn_exporting(void)
 {
     return nn_graph()->exporting;

@@ -81,6 +81,8 @@ typedef struct {
 Pass nn_begin_pass(PassMode mode);
 void nn_end_pass(Pass pass);
 bool nn_training(void);
+/* The share of the run's steps that are done once this one is, for what changes during training. */
+float nn_training_progress(void);
 /* The pass is being traced for ONNX: a custom op should compute the same with other ops. */
 bool nn_exporting(void);
 

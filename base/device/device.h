@@ -56,6 +56,15 @@ static inline bool nn_is_depthwise(const Convolution *c)
     return c->groups > 1 && c->groups == c->window.channels && c->groups == c->outputs;
 }
 
+/* Pooling from x to y, or backward from dy to dx; see base/kernels/sliding.h. */
+typedef struct {
+    Window window;
+    const float *from;
+    Grad to;
+    float *argmax; /* of each output, which the forward pass writes; NULL for an average */
+    bool skips_padding, is_backward;
+} PoolJob;
+
 /* See base/kernels/attention.h. Forward if `dy` is NULL. Else backward: it stores dq, dk and dv,
  * which do not overlap. A step of q, y, k or v is its heads side by side. */
 typedef struct {
@@ -118,6 +127,7 @@ struct Device {
      */
     bool (*output_layer)(Device *self, const OutputLayer *layer);
     bool (*convolve)(Device *self, const Convolution *convolution);
+    bool (*pool)(Device *self, const PoolJob *job);
     bool (*attend)(Device *self, const FusedAttention *attention);
 
     /* `args` is copied before the call returns. */

@@ -25,7 +25,7 @@ typedef struct {
     int64_t rows, width;
     float floor;     /* 0 with a ReLU, else minus infinity */
     float row_share; /* one over all ranks' rows; 0 if the running statistics are in use */
-    float momentum;
+    float momentum, epsilon;
 } BatchNormArgs;
 
 /* Measured from the first row, so that a large mean does not swamp the variance. */
@@ -56,7 +56,7 @@ NN_INLINE Pair own_moments(const BatchNormArgs *a, At at)
 NN_INLINE void use_moments(const BatchNormArgs *a, At at, float mean, float variance)
 {
     a->mean[at.col] = mean;
-    a->inverse_deviation[at.col] = 1 / sqrtf(variance + NN_NORM_EPSILON);
+    a->inverse_deviation[at.col] = 1 / sqrtf(variance + a->epsilon);
     if (a->before) {
         a->before[at.col] = a->running_mean[at.col];
         a->before[a->width + at.col] = a->running_variance[at.col];
@@ -94,7 +94,7 @@ NN_MAP_KERNEL(nn_reduced_statistics_kernel, BatchNormArgs, reduced_statistics_at
 NN_INLINE void running_statistics_at(const BatchNormArgs *a, At at)
 {
     a->mean[at.col] = a->running_mean[at.col];
-    a->inverse_deviation[at.col] = 1 / sqrtf(a->running_variance[at.col] + NN_NORM_EPSILON);
+    a->inverse_deviation[at.col] = 1 / sqrtf(a->running_variance[at.col] + a->epsilon);
 }
 NN_MAP_KERNEL(nn_running_statistics_kernel, BatchNormArgs, running_statistics_at);
 

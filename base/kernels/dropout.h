@@ -11,7 +11,7 @@
 typedef struct {
     Grad out;
     const float *x;
-    const int32_t *ids; /* one a row, for nn_drop_rows_kernel */
+    const int32_t *ids; /* one a row, for nn_drop_rows_kernel; NULL for the rows' numbers */
     uint64_t key;
     float rate;
 } DropoutArgs;
@@ -37,6 +37,7 @@ NN_MAP_KERNEL(nn_dropout_kernel, DropoutArgs, dropout_at);
 NN_INLINE void drop_rows_at(const DropoutArgs *a, WideAt at)
 {
     WideFloat x = nn_read_wide(a->x + at.index, at);
-    nn_put_wide(a->out, at.index, at, x * keep_factor(a, (uint32_t)a->ids[at.row]));
+    nn_put_wide(a->out, at.index, at,
+                x * keep_factor(a, (uint32_t)(a->ids ? a->ids[at.row] : at.row)));
 }
 NN_MAP_KERNEL(nn_drop_rows_kernel, DropoutArgs, drop_rows_at);

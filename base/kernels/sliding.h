@@ -4,7 +4,7 @@
  *
  *   im2col         patches [N H' W', K, C] = X, with zeros in the padding
  *   depthwise      y[n, i, j, c] = b[c] + sum over k of w[k, c] X[n, i, j, k, c]
- *   average pool   the same with w = 1 / K and no b
+ *   average pool   the same with no b, and w = 1 / K or one over the number of taps in the image
  *   max pool       y[n, i, j, c] = max over k of X[n, i, j, k, c]
  *
  * A column is a channel. Forward, a row is an output pixel and the parts are its taps. Backward, a
@@ -22,9 +22,10 @@ typedef struct {
     const float *weights; /* [tap][channel], or NULL for `factor` at every tap */
     const float *bias;
     float factor;
-    float *argmax;    /* for each output, the tap that held its maximum */
-    int64_t out_step; /* between output pixels */
-    int64_t tap_step; /* between an output pixel's taps, in im2col */
+    bool skips_padding; /* an average's factor then depends on the pixel */
+    float *argmax;      /* for each output, the tap that held its maximum */
+    int64_t out_step;   /* between output pixels */
+    int64_t tap_step;   /* between an output pixel's taps, in im2col */
 } SlideArgs;
 
 typedef struct {
@@ -83,6 +84,21 @@ NN_INLINE int64_t covering(const Window *w, At at, int *tap)
     return exists ? ((int64_t)in.image * w->out_height + y) * w->out_width + x : -1;
 }
 
+NN_INLINE int taps_inside(int first, int taps, int size)
+{
+    return (first + taps < size ? first + taps : size) - (first > 0 ? first : 0);
+}
+
+NN_INLINE float factor_at(const SlideArgs *a, int64_t output)
+{
+    if (!a->skips_padding)
+        return a->factor;
+    const Window *w = &a->window;
+    Pixel out = pixel_of(output, w->out_height, w->out_width);
+    return 1 / (float)(taps_inside(out.y * w->stride - w->pad, w->rows, w->height) *
+                       taps_inside(out.x * w->stride - w->pad, w->cols, w->width));
+}
+
 /* to = start + from * weight, where a missing pointer stands for zeros, or for `factor`. */
 typedef struct {
     float *to;
@@ -106,7 +122,7 @@ NN_INLINE bool find_tap(const SlideArgs *a, At at, Tap *t)
     t->start = a->tap_step ? NULL : at.part ? t->to : a->bias;
     t->from = under < 0 ? NULL : a->from + under;
     t->weights = a->weights ? a->weights + (int64_t)at.part * a->window.channels : NULL;
-    t->factor = a->factor;
+    t->factor = factor_at(a, at.row);
     return true;
 }
 /* Sums the taps; with a `tap_step` it is im2col. */
@@ -120,7 +136,7 @@ NN_INLINE bool find_cover(const SlideArgs *a, At at, Tap *t)
     t->start = at.part || a->to.add ? t->to : NULL;
     t->from = out < 0 ? NULL : a->from + out * a->out_step + tap * a->tap_step;
     t->weights = a->weights && out >= 0 ? a->weights + (int64_t)tap * a->window.channels : NULL;
-    t->factor = a->factor;
+    t->factor = factor_at(a, out < 0 ? 0 : out);
     return t->from || !t->start;
 }
 /* Its gradient; with a `tap_step` it is col2im. */

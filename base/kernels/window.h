@@ -6,5 +6,6 @@ typedef struct {
     int rows, cols;                     /* of the window */
     int stride, pad;
     int out_height, out_width;
-    int dilation; /* the distance between taps */
+    int dilation;  /* the distance between taps */
+    int extra_pad; /* at the far edges, besides `pad` */
 } Window;

@@ -34,7 +34,8 @@ static Conv2d build_filters(Builder *b, const char *name, int inputs, Conv2dOpti
     Conv2d layer = {.stride = options.stride,
                     .pad = options.pad,
                     .groups = groups,
-                    .dilation = options.dilation};
+                    .dilation = options.dilation,
+                    .extra_pad = options.extra_pad};
     Shape patch = NN_SHAPE(kernel, kernel, (is_transposed ? options.outputs : inputs) / groups);
     Shape filters = nn_with_first_dim(is_transposed ? inputs : options.outputs, patch);
     layer.weight = nn_new_weight(b, "weight", filters, options.init);
@@ -54,6 +55,8 @@ Conv2d nn_build_conv2d(Builder *b, const char *name, int inputs, Conv2dOptions o
 ConvTranspose2d nn_build_conv_transpose2d(Builder *b, const char *name, int inputs,
                                           Conv2dOptions options)
 {
+    if (options.extra_pad)
+        nn_fail("layer %s: a transposed convolution has no extra_pad", name);
     Conv2d c = build_filters(b, name, inputs, options, true);
     return (ConvTranspose2d){c.weight, c.bias,     c.stride,          c.pad,
                              c.groups, c.dilation, options.output_pad};

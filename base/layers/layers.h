@@ -27,6 +27,7 @@ typedef struct {
     Init init; /* by default uniform within one over the root of a patch's size */
     int dilation;
     int output_pad; /* of a transposed convolution only */
+    int extra_pad;  /* of an ordinary one only */
 } Conv2dOptions;
 
 #define nn_new_conv2d(b, name, inputs, ...)                                                        \

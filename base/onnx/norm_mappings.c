@@ -6,7 +6,7 @@
 static void batch_norm(const OpCall *c, const char *type)
 {
     OnnxName slope =
-        NODE("Div", c->in[1], NODE("Sqrt", NODE("Add", c->in[4], NUMBER(NN_NORM_EPSILON))));
+        NODE("Div", c->in[1], NODE("Sqrt", NODE("Add", c->in[4], NUMBER(fixed_setting(c, 0)))));
     OnnxName offset = NODE("Sub", c->in[2], NODE("Mul", c->in[3], slope));
     OnnxName y = NODE("Add", NODE("Mul", c->in[0], slope), offset);
     *c->out = NODE(type, c->op->inputs.count > 5 ? NODE("Add", y, c->in[5]) : y);

@@ -158,7 +158,11 @@ static bool prepare(BatchNormArgs *args, Tensor x, ConvNormOptions options)
         .rows = grid.rows,
         .width = grid.cols,
         .floor = options.relu ? 0 : -INFINITY,
+        .epsilon = norm.epsilon != 0 ? norm.epsilon : NN_NORM_EPSILON,
     };
+    if (!(args->epsilon > 0))
+        nn_refuse("epsilon must be above 0, got %g", args->epsilon);
+    nn_note_settings(args->epsilon);
     return nn_ok();
 }
 

@@ -138,7 +138,7 @@ static void by_im2col(const Convolution *c, void (*run)(const Convolution *, con
     Patches p = {*w, .inputs = w->channels / c->groups, .outputs = c->outputs / c->groups};
     p.depth = tap_count(c) * p.inputs;
     int64_t pixels = (int64_t)w->out_height * w->out_width, images = w->batch;
-    if (tap_count(c) > 1 || w->stride > 1 || w->pad) {
+    if (tap_count(c) > 1 || w->stride > 1 || w->pad || w->extra_pad) {
         int64_t fitting =
             (int64_t)nn_graph()->device->tile_bytes / (pixels * p.depth * NN_ELEMENT_SIZE);
         images = nn_divide_up(images, nn_divide_up(images, NN_MAX(fitting, 1)));
@@ -160,7 +160,9 @@ static void by_im2col(const Convolution *c, void (*run)(const Convolution *, con
 static bool device_takes(const Convolution *c)
 {
     Device *device = nn_graph()->device;
-    return !nn_ok() || (device->convolve && device->convolve(device, c));
+    /* Of the devices' own routes, only the CPU's depthwise one can pad unevenly. */
+    bool can_pad = !c->window.extra_pad || (device->is_host && nn_is_depthwise(c));
+    return !nn_ok() || (device->convolve && can_pad && device->convolve(device, c));
 }
 
 void nn_convolve(const Convolution *c)
@@ -235,10 +237,11 @@ static bool check_weights(Tensor x, Tensor weight, Tensor bias, int groups, bool
     return nn_check_size(shape);
 }
 
-static bool place_weight(Window *window, Tensor x, Tensor weight, int stride, int pad, int dilation)
+static bool place_weight(Window *window, Tensor x, Tensor weight)
 {
-    if (nn_ok() &&
-        !nn_place_window(window, x, nn_dim(weight, 1), nn_dim(weight, 2), stride, pad, dilation))
+    window->rows = nn_dim(weight, 1);
+    window->cols = nn_dim(weight, 2);
+    if (nn_ok() && !nn_place_window(window, x))
         nn_fail_in("%s", nn_describe(weight).text);
     return nn_ok();
 }
@@ -248,10 +251,13 @@ Tensor nn_begin_conv2d(Tensor x, Conv2d layer, Convolution *job)
     layer.stride += !layer.stride;
     layer.groups += !layer.groups;
     layer.dilation += !layer.dilation;
-    Window w = {0};
+    Window w = {.stride = layer.stride,
+                .pad = layer.pad,
+                .dilation = layer.dilation,
+                .extra_pad = layer.extra_pad};
     if (!nn_begin_op("conv2d", x, layer.weight) ||
         !check_weights(x, layer.weight, layer.bias, layer.groups, false) ||
-        !place_weight(&w, x, layer.weight, layer.stride, layer.pad, layer.dilation))
+        !place_weight(&w, x, layer.weight))
         return NN_NONE;
     nn_note_settings(layer.stride, layer.pad, layer.groups, layer.dilation);
     int outputs = nn_dim(layer.weight, 0);
@@ -332,8 +338,11 @@ Tensor nn_conv_transpose2d(Tensor x, ConvTranspose2d layer)
         return NN_NONE;
     ConvOp op = {x, nn_result(shape), layer.weight, .bias = layer.bias};
     op.job = (Convolution){
-        .outputs = nn_dim(x, -1), .groups = layer.groups, .weight = nn_data(layer.weight)};
-    if (!place_weight(&op.job.window, op.y, layer.weight, layer.stride, layer.pad, layer.dilation))
+        .window = {.stride = layer.stride, .pad = layer.pad, .dilation = layer.dilation},
+        .outputs = nn_dim(x, -1),
+        .groups = layer.groups,
+        .weight = nn_data(layer.weight)};
+    if (!place_weight(&op.job.window, op.y, layer.weight))
         return NN_NONE;
     Convolution job = op.job;
     job.dy = nn_data(x);

@@ -10,6 +10,7 @@ typedef struct {
     Grid grid;
     DropoutArgs args;
     Tensor x, y, ids;
+    bool takes_ids;
 } Dropout;
 
 static void backward(const void *saved)
@@ -29,7 +30,7 @@ static Tensor apply(const char *name, Dropout op, float rate, const char *site)
         return op.x;
     if (!nn_begin_op(name, op.x))
         return NN_NONE;
-    if (op.kernel == &nn_drop_rows_kernel) {
+    if (op.takes_ids) {
         if (nn_add_ids(op.ids, INT_MAX) && nn_count(op.ids) != op.grid.rows)
             return nn_refuse("expected an id for each row of %s, got %s", nn_describe(op.x).text,
                              nn_describe(op.ids).text);
@@ -59,6 +60,13 @@ Tensor nn_locked_dropout(Tensor x, float rate, const char *site)
 
 Tensor nn_word_dropout(Tensor x, Tensor ids, float rate, const char *site)
 {
-    Dropout op = {&nn_drop_rows_kernel, nn_row_grid(x), .x = x, .ids = ids};
+    Dropout op = {&nn_drop_rows_kernel, nn_row_grid(x), .x = x, .ids = ids, .takes_ids = true};
     return apply("word_dropout", op, rate, site);
+}
+
+Tensor nn_drop_path(Tensor x, float rate, const char *site)
+{
+    int examples = nn_dim(x, 0);
+    Dropout op = {&nn_drop_rows_kernel, {examples, nn_count(x) / examples, 1}, .x = x};
+    return apply("drop_path", op, rate, site);
 }

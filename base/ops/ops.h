@@ -113,6 +113,7 @@ typedef struct {
     Tensor weight; /* [outputs, kernel height, kernel width, channels / groups] */
     Tensor bias;   /* [outputs], or NN_NONE */
     int stride, pad, groups, dilation;
+    int extra_pad; /* more padding below and to the right, as in TensorFlow's SAME at stride 2 */
 } Conv2d;
 
 /* With as many groups as channels, it is depthwise. */
@@ -135,8 +136,10 @@ Tensor nn_upsample_bilinear(Tensor x, int factor);
 
 typedef struct {
     int size;
-    int stride; /* by default the size */
-    int pad;    /* at most half the size; an average counts the padding as zeros */
+    int stride;         /* by default the size */
+    int pad;            /* at most half the size */
+    int extra_pad;      /* more below and to the right; together they are less than the size */
+    bool skips_padding; /* an average leaves the padding out, where it would count as zeros */
 } Pooling;
 
 /* As in nn_max_pool2d(x, 2) or nn_max_pool2d(x, 3, .stride = 2, .pad = 1). */
@@ -160,11 +163,14 @@ Tensor nn_dropout(Tensor x, float rate, const char *site);
 Tensor nn_locked_dropout(Tensor x, float rate, const char *site);
 /* Whole rows, by id: a word is dropped wherever it occurs. */
 Tensor nn_word_dropout(Tensor x, Tensor ids, float rate, const char *site);
+/* Whole examples, which are the first axis: stochastic depth, for a branch that is to be added. */
+Tensor nn_drop_path(Tensor x, float rate, const char *site);
 
 typedef struct {
     Tensor scale, shift;   /* [width] */
     Tensor mean, variance; /* running averages, for when the model is not training */
     float momentum;        /* a batch's share in them */
+    float epsilon;         /* added to the variance; by default 1e-5 */
     bool is_fixed; /* training uses them too, and leaves them; scale and shift still learn */
 } BatchNorm;
 

@@ -1,4 +1,5 @@
 /* Max and average pooling, and the maximum along an axis, which is a window over all of it. */
+#include "base/autograd/graph.h"
 #include "base/ops/sliding.h"
 
 enum { EXACT_IN_A_FLOAT = 1 << 24 };
@@ -10,87 +11,109 @@ bool nn_check_images(Tensor x)
     return nn_check_size(nn_shape(x));
 }
 
-bool nn_place_window(Window *window, Tensor x, int rows, int cols, int stride, int pad,
-                     int dilation)
+static bool is_within(int value, int least)
+{
+    return value >= least && value <= NN_LARGEST_SIDE;
+}
+
+bool nn_place_window(Window *w, Tensor x)
 {
     if (!nn_check_images(x))
         return false;
     Shape shape = nn_shape(x);
-    int64_t tall = (rows - 1LL) * dilation + 1, wide = (cols - 1LL) * dilation + 1;
-    if (rows < 1 || cols < 1 || stride < 1 || pad < 0 || rows > NN_LARGEST_SIDE ||
-        cols > NN_LARGEST_SIDE || stride > NN_LARGEST_SIDE || pad > NN_LARGEST_SIDE)
-        nn_refuse("cannot slide a window of %d by %d with stride %d and padding %d", rows, cols,
-                  stride, pad);
-    else if (dilation < 1 || dilation > NN_LARGEST_SIDE)
-        nn_refuse("the dilation must be from 1 to %d, got %d", NN_LARGEST_SIDE, dilation);
-    else if (tall - 2LL * pad > shape.dim[1] || wide - 2LL * pad > shape.dim[2])
+    int64_t tall = (w->rows - 1LL) * w->dilation + 1, wide = (w->cols - 1LL) * w->dilation + 1;
+    int64_t padding = 2LL * w->pad + w->extra_pad;
+    if (!is_within(w->rows, 1) || !is_within(w->cols, 1) || !is_within(w->stride, 1) ||
+        !is_within(w->pad, 0))
+        nn_refuse("cannot slide a window of %d by %d with stride %d and padding %d", w->rows,
+                  w->cols, w->stride, w->pad);
+    else if (!is_within(w->dilation, 1))
+        nn_refuse("the dilation must be from 1 to %d, got %d", NN_LARGEST_SIDE, w->dilation);
+    else if (!is_within(w->extra_pad, 0))
+        nn_refuse("the extra padding must be from 0 to %d, got %d", NN_LARGEST_SIDE, w->extra_pad);
+    else if (tall - padding > shape.dim[1] || wide - padding > shape.dim[2])
         nn_refuse("a window of [%ld, %ld] with padding %d does not fit the images %s", (long)tall,
-                  (long)wide, pad, nn_describe(x).text);
-    else
-        *window = (Window){shape.dim[0],
-                           shape.dim[1],
-                           shape.dim[2],
-                           shape.dim[3],
-                           rows,
-                           cols,
-                           stride,
-                           pad,
-                           (shape.dim[1] - (int)tall + 2 * pad) / stride + 1,
-                           (shape.dim[2] - (int)wide + 2 * pad) / stride + 1,
-                           dilation};
-    return nn_ok();
+                  (long)wide, w->pad, nn_describe(x).text);
+    if (!nn_ok())
+        return false;
+    w->batch = shape.dim[0];
+    w->height = shape.dim[1];
+    w->width = shape.dim[2];
+    w->channels = shape.dim[3];
+    w->out_height = (int)((w->height - tall + padding) / w->stride + 1);
+    w->out_width = (int)((w->width - wide + padding) / w->stride + 1);
+    return true;
 }
 
 typedef struct {
     Tensor x, y;
     SlideArgs args;
-} Pool;
+} PoolOp;
+
+static void run(const SlideArgs *args, bool is_backward)
+{
+    const Window *w = &args->window;
+    Device *device = nn_graph()->device;
+    PoolJob job = {*w, args->from, args->to, args->argmax, args->skips_padding, is_backward};
+    if (!nn_ok() || (device->pool && device->pool(device, &job)))
+        return;
+    if (is_backward)
+        nn_launch(args->argmax ? &nn_max_pool_backward_kernel : &nn_slide_backward_kernel, args,
+                  nn_input_grid(w, w->channels));
+    else
+        nn_launch(args->argmax ? &nn_max_pool_kernel : &nn_slide_kernel, args,
+                  nn_output_grid(w, w->channels));
+}
 
 static void backward(const void *saved)
 {
-    const Pool *op = saved;
+    const PoolOp *op = saved;
     SlideArgs args = op->args;
     args.from = nn_grad(op->y);
     args.to = nn_grad_out(op->x);
-    nn_launch(args.argmax ? &nn_max_pool_backward_kernel : &nn_slide_backward_kernel, &args,
-              nn_input_grid(&args.window, args.window.channels));
+    run(&args, true);
 }
 
-static Tensor slide(Tensor x, Window window, Shape shape, bool takes_maximum)
+typedef enum { MEAN, MEAN_INSIDE, MAXIMUM } PoolKind;
+
+static Tensor slide(Tensor x, Window window, Shape shape, PoolKind kind)
 {
     if ((int64_t)window.rows * window.cols > EXACT_IN_A_FLOAT)
         return nn_refuse("the window over %s is too large", nn_describe(x).text);
-    Pool op = {x, nn_result(shape), {window, nn_data(x), .out_step = window.channels}};
+    PoolOp op = {x, nn_result(shape), {window, nn_data(x), .out_step = window.channels}};
     op.args.to.data = nn_data(op.y);
     op.args.factor = 1 / (float)(window.rows * window.cols);
-    op.args.argmax = takes_maximum ? nn_workspace(nn_shape_count(shape)) : NULL;
-    nn_launch(takes_maximum ? &nn_max_pool_kernel : &nn_slide_kernel, &op.args,
-              nn_output_grid(&window, window.channels));
+    op.args.skips_padding = kind == MEAN_INSIDE;
+    op.args.argmax = kind == MAXIMUM ? nn_workspace(nn_shape_count(shape)) : NULL;
+    run(&op.args, false);
     nn_end_op(backward, &op, sizeof op);
     return op.y;
 }
 
-static Tensor pool(const char *name, Tensor x, Pooling pooling, bool takes_maximum)
+static Tensor pool(const char *name, Tensor x, Pooling p, PoolKind kind)
 {
-    Window w = {0};
-    int stride = pooling.stride ? pooling.stride : pooling.size;
-    if (!nn_begin_op(name, x) ||
-        !nn_place_window(&w, x, pooling.size, pooling.size, stride, pooling.pad, 1))
+    Window w = {.rows = p.size,
+                .cols = p.size,
+                .stride = p.stride ? p.stride : p.size,
+                .pad = p.pad,
+                .dilation = 1,
+                .extra_pad = p.extra_pad};
+    if (!nn_begin_op(name, x) || !nn_place_window(&w, x))
         return NN_NONE;
-    if (2 * w.pad > w.rows)
-        return nn_refuse("a window of %d cannot have a padding of %d", w.rows, w.pad);
-    nn_note_settings(w.rows, w.stride, w.pad);
-    return slide(x, w, NN_SHAPE(w.batch, w.out_height, w.out_width, w.channels), takes_maximum);
+    if (2 * w.pad > w.rows || w.pad + w.extra_pad >= w.rows)
+        return nn_refuse("a window of %d cannot have a padding of %d", w.rows, w.pad + w.extra_pad);
+    nn_note_settings(w.rows, w.stride, w.pad, p.skips_padding);
+    return slide(x, w, NN_SHAPE(w.batch, w.out_height, w.out_width, w.channels), kind);
 }
 
 Tensor nn_pool_max(Tensor x, Pooling pooling)
 {
-    return pool("max_pool2d", x, pooling, true);
+    return pool("max_pool2d", x, pooling, MAXIMUM);
 }
 
 Tensor nn_pool_mean(Tensor x, Pooling pooling)
 {
-    return pool("avg_pool2d", x, pooling, false);
+    return pool("avg_pool2d", x, pooling, pooling.skips_padding ? MEAN_INSIDE : MEAN);
 }
 
 Tensor nn_max_axis(Tensor x, int axis)
@@ -110,5 +133,5 @@ Tensor nn_max_axis(Tensor x, int axis)
                          .out_height = 1,
                          .out_width = 1,
                          .dilation = 1};
-    return slide(x, whole_axis, nn_without_dim(nn_shape(x), axis), true);
+    return slide(x, whole_axis, nn_without_dim(nn_shape(x), axis), MAXIMUM);
 }

@@ -8,9 +8,8 @@ enum { NN_LARGEST_SIDE = 1 << 15 }; /* of a window; also the most stride, paddin
 
 /* Refuses an x that is no batch of images. */
 bool nn_check_images(Tensor x);
-/* The same, or one that the window does not fit. */
-bool nn_place_window(Window *window, Tensor x, int rows, int cols, int stride, int pad,
-                     int dilation);
+/* The same, or one that the window does not fit. Fills in the input's and the output's sizes. */
+bool nn_place_window(Window *window, Tensor x);
 
 /* nn_conv2d in two steps: up to a result that has yet to be filled, and then the arithmetic. */
 Tensor nn_begin_conv2d(Tensor x, Conv2d layer, Convolution *job);

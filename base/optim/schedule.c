@@ -4,11 +4,26 @@
 
 #include "base/core/memory.h"
 
+static double on_cosine(const Schedule *s, double fraction)
+{
+    return s->min_rate + (s->rate - s->min_rate) * (1 + cos(M_PI * fraction)) / 2;
+}
+
+/* Warm restarts (Loshchilov and Hutter, 2017): each cycle is twice as long as the one before. */
+static double fraction_of_cycle(int64_t epoch, int64_t length)
+{
+    for (; epoch >= length; length *= 2)
+        epoch -= length;
+    return (double)epoch / (double)length;
+}
+
 static double decayed(const Schedule *s, Progress progress)
 {
     int64_t decays = 0;
     if (s->kind == NN_SCHEDULE_COSINE)
-        return s->min_rate + (s->rate - s->min_rate) * (1 + cos(M_PI * progress.fraction)) / 2;
+        return on_cosine(s, progress.fraction);
+    if (s->kind == NN_SCHEDULE_RESTARTS)
+        return on_cosine(s, fraction_of_cycle(progress.epoch, NN_MAX(s->decay_every, 1)));
     if (s->kind == NN_SCHEDULE_LINEAR)
         return s->min_rate + (s->rate - s->min_rate) * (1 - progress.fraction);
     if (s->kind == NN_SCHEDULE_STEP)

@@ -8,9 +8,10 @@ typedef enum {
     NN_SCHEDULE_STEP,
     NN_SCHEDULE_EXPONENTIAL,
     NN_SCHEDULE_COSINE,
-    NN_SCHEDULE_LINEAR
+    NN_SCHEDULE_LINEAR,
+    NN_SCHEDULE_RESTARTS
 } ScheduleKind;
-#define NN_SCHEDULE_NAMES "constant|step|exponential|cosine|linear"
+#define NN_SCHEDULE_NAMES "constant|step|exponential|cosine|linear|restarts"
 
 typedef struct {
     ScheduleKind kind;
@@ -18,7 +19,7 @@ typedef struct {
     int64_t warmup_updates; /* linear warm-up */
     double decay;           /* step, exponential: the factor */
     int decay_after;        /* exponential: epochs at the full rate; then each one decays */
-    int decay_every;        /* step: epochs between decays */
+    int decay_every;        /* step: epochs between decays; restarts: of the first cycle */
 } Schedule;
 
 typedef struct {

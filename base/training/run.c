@@ -307,6 +307,8 @@ static Pass begin_activity(Run *run, Activity activity, Split split, uint64_t pu
     nn_graph()->guards_statistics = purpose != FINISH_RANDOM; /* which may estimate them anew */
     run->busy_seconds -= nn_seconds();
     nn_list_free(&run->logged);
+    nn_graph()->progress =
+        fminf((float)(run->state.step + 1) / (float)NN_MAX(nn_total_steps(run), 1), 1);
     nn_restart_random(purpose, (uint64_t)run->state.step);
     return nn_begin_pass(activity == NN_STEPPING ? NN_TRAIN : NN_EVALUATE);
 }

@@ -37,7 +37,8 @@ def attention(c, *inputs):
 
 def batch_norm(c, x, scale, shift):
     mean, variance = torch.full_like(scale, 0.25).detach(), torch.full_like(scale, 4).detach()
-    y = F.batch_norm(x.flatten(0, -2), mean, variance, scale, shift, not c.settings[1])
+    epsilon = c.settings[2] / 10 or 1e-5
+    y = F.batch_norm(x.flatten(0, -2), mean, variance, scale, shift, not c.settings[1], eps=epsilon)
     return (y.relu() if c.settings[0] else y).view_as(x)
 
 
@@ -107,8 +108,24 @@ def enas_recur(c, projected, state, *weights):
     return torch.stack(steps, 1)
 
 
-def pooling(c):
-    return c.settings[2], c.settings[0], c.settings[1]
+def padded(c, x, value=0.0):
+    near, far = c.settings[1], c.settings[1] + c.settings[4]
+    return F.pad(x, (near, far, near, far), value=value)
+
+
+def max_pool2d(c, x):
+    return F.max_pool2d(padded(c, x.relu(), -torch.inf), c.settings[2], c.settings[0])
+
+
+def avg_pool2d(c, x):
+    counted = padded(c, torch.ones_like(x), 1 - c.settings[3])
+    sums, counts = (F.avg_pool2d(y, c.settings[2], c.settings[0]) for y in (padded(c, x), counted))
+    return sums / counts
+
+
+def conv2d(c, x, weight, bias=None):
+    stride, _, groups, dilation, _ = c.settings
+    return F.conv2d(padded(c, x), weight.movedim(-1, 1), bias, stride, 0, dilation or 1, groups)
 
 
 def conv_norm(c, x, weight, scale, shift, shortcut=0):
@@ -235,6 +252,7 @@ OPS = {
     "dropout": dropped,
     "locked_dropout": dropped,
     "word_dropout": dropped,
+    "drop_path": dropped,
     "add": lambda c, a, b: a + b,
     "sub": lambda c, a, b: a - b,
     "mul": lambda c, a, b: a * b,
@@ -278,14 +296,10 @@ OPS = {
     "logit_cross_entropy": score,
     "binary_cross_entropy": lambda c, x, t: F.binary_cross_entropy_with_logits(9 * x[:, 0], t * t),
     "squared_error": lambda c, x, target: F.mse_loss(x, target.view_as(x)),
-    "conv2d": channels_first(
-        lambda c, x, weight, bias=None: F.conv2d(
-            x, weight.permute(0, 3, 1, 2), bias, *c.settings[:2], c.settings[3] or 1, c.settings[2]
-        )
-    ),
+    "conv2d": channels_first(conv2d),
     "conv_norm": conv_norm,
-    "max_pool2d": channels_first(lambda c, x: F.max_pool2d(x.relu(), *pooling(c))),
-    "avg_pool2d": channels_first(lambda c, x: F.avg_pool2d(x, *pooling(c))),
+    "max_pool2d": channels_first(max_pool2d),
+    "avg_pool2d": channels_first(avg_pool2d),
     "global_pools": lambda c, x: x.amax((1, 2)) - x.mean((1, 2)),
     "conv_transpose2d": channels_first(conv_transpose2d),
     "upsample": channels_first(upsample),

@@ -29,6 +29,8 @@ POINTWISE(locked_dropout, nn_locked_dropout(in[0], 0.25F, "case"),
           (a * mask(o, i % (size(o, 0) / o->of->inputs[0].dim[0]))))
 POINTWISE(word_dropout, nn_word_dropout(in[0], ids, 0.25F, "case"),
           (a * mask(o, o->ids[i / cols(o, 0)])))
+POINTWISE(drop_path, nn_drop_path(in[0], 0.25F, "case"),
+          (a * mask(o, i / (size(o, 0) / o->of->inputs[0].dim[0]))))
 POINTWISE(average, nn_average((Tensor[]){in[0], in[1], in[0]}, 3), (2 * a + b) / 3)
 
 /* Which element of an input broadcasting pairs with the result's `index`. */
@@ -113,6 +115,7 @@ OP_CASES(
     OP(mul, {S(TALL, 2), S(2)}),
     OP(as_floats, {S(7, 263)}, S(7, 263), 5),
     OP(locked_dropout, {S(TALL, 2)}),
+    OP(drop_path, {S(13, 3, 2, 37)}), OP(drop_path, {S(9, 4)}),
     OP(word_dropout, {S(5, 7, 33)}, S(5, 7), 11),
     MIXED(comparisons),
     OP(where, {S(1), S(1), S(1)}),

@@ -12,8 +12,8 @@ static int64_t under(const Operands *o, int64_t pixel, int64_t row, int64_t col)
     return inside ? ((pixel / out[2] / out[1] * in[1] + y) * in[2] + x) * in[3] : -1;
 }
 
-/* with: stride, padding, groups, dilation. */
-RUN(conv2d, nn_conv2d(in[0], (Conv2d){in[1], in[2], with[0], with[1], with[2], with[3]}))
+/* with: stride, padding, groups, dilation, extra padding. */
+RUN(conv2d, nn_conv2d(in[0], (Conv2d){in[1], in[2], with[0], with[1], with[2], with[3], with[4]}))
 REFERENCE(conv2d)
 {
     const int *weight = o->of->inputs[1].dim;
@@ -35,8 +35,8 @@ REFERENCE(conv2d)
 RUN_BODY(conv_norm)
 {
     Shape row = nn_shape(in[2]);
-    Conv2d conv = {in[1], NN_NONE, with[0], with[1], with[2], with[3]};
-    BatchNorm norm = {in[2], in[3], nn_constant(row, 0.25F), nn_constant(row, 4), 0.1F};
+    Conv2d conv = {in[1], NN_NONE, with[0], with[1], with[2], .dilation = with[3]};
+    BatchNorm norm = {in[2], in[3], nn_constant(row, 0.25F), nn_constant(row, 4), .momentum = 0.1F};
     PassMode mode = nn_graph()->mode;
     if (with[4] & 2)
         nn_graph()->mode = mode & NN_GRADIENTS;
@@ -67,8 +67,10 @@ REFERENCE(conv_norm)
     }
 }
 
-/* with: stride, padding, size. The ReLU makes ties. */
-RUN(max_pool2d, nn_max_pool2d(nn_relu(in[0]), with[2], with[0], .pad = with[1]))
+/* with: stride, padding, size; 1 if an average skips the padding; extra padding. The ReLU makes
+ * ties. */
+RUN(max_pool2d,
+    nn_max_pool2d(nn_relu(in[0]), with[2], with[0], .pad = with[1], .extra_pad = with[4]))
 REFERENCE(max_pool2d)
 {
     int64_t side = o->of->with[2], channels = cols(o, 0);
@@ -84,15 +86,19 @@ REFERENCE(max_pool2d)
     }
 }
 
-RUN(avg_pool2d, nn_avg_pool2d(in[0], with[2], with[0], .pad = with[1]))
+RUN(avg_pool2d, nn_avg_pool2d(in[0], with[2], with[0], .pad = with[1], .extra_pad = with[4],
+                              .skips_padding = with[3]))
 REFERENCE(avg_pool2d)
 {
     int64_t side = o->of->with[2], channels = cols(o, 0);
     EACH (i, nn_shape_count(o->result)) {
+        double count = 0;
         EACH (tap, side * side) {
             int64_t at = under(o, i / channels, tap / side, tap % side);
-            out[i] += at < 0 ? 0 : o->in[0][at + i % channels] / (double)(side * side);
+            out[i] += at < 0 ? 0 : o->in[0][at + i % channels];
+            count += at >= 0 || !o->of->with[3];
         }
+        out[i] /= count;
     }
 }
 
@@ -197,6 +203,14 @@ OP_CASES(
     POOLS({S(2, 8, 5, 263)}, .with = {2, 1, 3}),
     POOLS({S(2, 11, 7, 3)}, .with = {3, 1, 2}),
     POOLS({S(1, 257, 263, 1)}, .with = {1, 1, 3}),
+    POOLS({S(2, 5, 4, 20)}, .with = {1, 1, 3, 1}),
+    POOLS({S(2, 6, 7, 19)}, .with = {2, 0, 3, 1, 1}),
+    POOLS({S(2, 6, 4, 3)}, .with = {2, 1, 5, 1, 1}),
+    POOLS({S(2, 4, 6, 17)}, .with = {2, 0, 3, 0, 1}),
+    OP(conv2d, {S(2, 6, 8, 19), S(19, 5, 5, 1)}, .with = {2, 1, 19, 1, 1}),
+    OP(conv2d, {S(2, 6, 5, 5), S(7, 3, 3, 5), S(7)}, .with = {2, 0, 1, 1, 1}),
+    OP(conv2d, {S(3, 1, 2, 5), S(3, 2, 2, 5)}, .with = {1, 0, 1, 1, 1}),
+    OP(conv2d, {S(2, 3, 2, 5), S(3, 1, 1, 5)}, .with = {1, 0, 1, 1, 2}),
     OP(global_pools, {S(3, 5, 7, 37)}),
     OP(conv2d, {S(2, 9, 11, 5), S(7, 3, 3, 5), S(7)}, .with = {1, 2, 1, 2}),
     OP(conv2d, {S(2, 13, 12, 6), S(4, 3, 2, 3)}, .with = {2, 1, 2, 3}),

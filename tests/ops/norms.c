@@ -54,7 +54,12 @@ REFERENCE(layer_norm)
 RUN_BODY(batch_norm)
 {
     Shape row = nn_shape(in[1]);
-    BatchNorm norm = {in[1], in[2], nn_constant(row, 0.25F), nn_constant(row, 4), 0.1F};
+    BatchNorm norm = {in[1],
+                      in[2],
+                      nn_constant(row, 0.25F),
+                      nn_constant(row, 4),
+                      0.1F,
+                      .epsilon = (float)with[2] / 10};
     PassMode mode = nn_graph()->mode;
     if (with[1])
         nn_graph()->mode = mode & NN_GRADIENTS;
@@ -70,8 +75,8 @@ REFERENCE(batch_norm)
         normalise(o, column, rows(o, 0), width, out);
     EACH (i, size(o, 0)) {
         if (o->of->with[1])
-            out[i] =
-                (o->in[0][i] - 0.25) / sqrt(4 + 1e-5) * o->in[1][i % width] + o->in[2][i % width];
+            out[i] = (o->in[0][i] - 0.25) / sqrt(4 + epsilon(o)) * o->in[1][i % width] +
+                     o->in[2][i % width];
         out[i] = o->of->with[0] ? fmax(out[i], 0) : out[i];
     }
 }
@@ -136,6 +141,7 @@ OP_CASES(
     OP(batch_norm, {S(3, 1), S(1), S(1)}),
     OP(batch_norm, {S(67, 263), S(263), S(263)}, .with = {1}),
     OP(batch_norm, {S(3, 11, 13, 19), S(19), S(19)}, .with = {1}),
+    OP(batch_norm, {S(7, 5), S(5), S(5)}, .with = {0, 0, 3}),
     OP(batch_norm, {S(TALL, 2), S(2), S(2)}),
     OP(batch_norm, {S(1, 37), S(37), S(37)}, .with = {0, 1}),
     OP(batch_norm, {S(5, 3, 37), S(37), S(37)}, .with = {1, 1}),

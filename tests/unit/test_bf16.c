@@ -253,7 +253,7 @@ static void check_convolution(Layer l)
     Tensor w = random_weight(NN_SHAPE(l.outputs, l.kernel, l.kernel, inputs));
     Tensor bias = random_weight(NN_SHAPE(l.outputs));
     Pass pass = nn_begin_pass(NN_TRAIN);
-    Tensor y = nn_conv2d(x, (Conv2d){w, bias, l.stride, l.pad, l.groups, l.dilation});
+    Tensor y = nn_conv2d(x, (Conv2d){w, bias, l.stride, l.pad, l.groups, .dilation = l.dilation});
     float *dy = random_floats(nn_count(y));
     Sum *ys = nn_alloc((size_t)nn_count(y), sizeof *ys);
     Sum *dx = nn_alloc((size_t)nn_count(x), sizeof *dx);

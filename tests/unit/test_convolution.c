@@ -54,10 +54,11 @@ static Results run_layer(Layer l, int threads)
         [D_WEIGHT] =
             random_weight(NN_SHAPE(l.outputs, l.kernel, l.kernel, l.inputs / l.groups), 2, 0),
         [D_BIAS] = random_weight(NN_SHAPE(l.outputs), 3, 0)};
-    Conv2d conv = {in[D_WEIGHT], in[D_BIAS], l.stride, l.pad, l.groups, 1};
+    Conv2d conv = {in[D_WEIGHT], in[D_BIAS], l.stride, l.pad, .groups = l.groups};
     Results results = {0};
     Pass evaluation = nn_begin_pass(NN_EVALUATE);
-    BatchNorm norm = {in[D_BIAS], in[D_BIAS], in[D_BIAS], nn_constant(NN_SHAPE(l.outputs), 4), 0};
+    BatchNorm norm = {in[D_BIAS], in[D_BIAS], in[D_BIAS], nn_constant(NN_SHAPE(l.outputs), 4),
+                      .momentum = 0};
     Tensor normed = nn_conv_norm(in[DX], conv, norm, .add = nn_conv2d(in[DX], conv), .relu = true);
     results.values[NORMED] = read_values(normed), results.counts[NORMED] = nn_count(normed);
     nn_end_pass(evaluation);

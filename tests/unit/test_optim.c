@@ -197,6 +197,12 @@ TEST(schedules)
     assert_near(nn_scheduled_rate(&s, (Progress){9, 0, 1}), 2, 1e-12);
     s.kind = NN_SCHEDULE_LINEAR;
     assert_near(nn_scheduled_rate(&s, (Progress){9, 0, 0.25}), 6.5, 1e-12);
+    s.kind = NN_SCHEDULE_RESTARTS; /* cycles of 3, 6 and 12 epochs */
+    static const double rates[] = {[0] = 8, [1] = 6.5, [2] = 3.5, [3] = 8,
+                                   [6] = 5, [9] = 8,   [15] = 5};
+    for (int epoch = 0; epoch < NN_COUNT(rates); epoch++)
+        if (rates[epoch] != 0)
+            assert_near(nn_scheduled_rate(&s, (Progress){9, epoch, 0.1}), rates[epoch], 1e-12);
 }
 
 RUN_TESTS(CASE(sgd_plain_with_momentum_and_nesterov), CASE(adam_and_adamw),

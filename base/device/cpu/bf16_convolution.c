@@ -81,8 +81,17 @@ static void bias_gradient(Cpu *cpu, const Convolution *c, int64_t pixels)
 static void input_gradient(Cpu *cpu, const Convolution *c)
 {
     const Window *w = &c->window;
-    Window back = {w->batch, w->out_height, w->out_width, c->outputs, w->rows,     w->cols,
-                   1,        -w->pad,       w->height,    w->width,   -w->dilation};
+    Window back = {w->batch,
+                   w->out_height,
+                   w->out_width,
+                   c->outputs,
+                   w->rows,
+                   w->cols,
+                   1,
+                   -w->pad,
+                   w->height,
+                   w->width,
+                   .dilation = -w->dilation};
     int64_t taps = (int64_t)w->rows * w->cols;
     nn_bf16_multiply(
         cpu,

@@ -181,6 +181,7 @@ Device *nn_open_cpu(CpuOptions options)
         .pack = pack,
         .output_layer = nn_cpu_output_layer,
         .convolve = nn_cpu_convolve,
+        .pool = nn_cpu_pool,
         .attend = nn_cpu_attend,
         .launch = nn_cpu_launch,
         .synchronize = synchronize,

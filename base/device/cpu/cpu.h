@@ -31,6 +31,7 @@ float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count);
 void nn_cpu_launch(Device *self, const Kernel *kernel, const void *args, Grid grid);
 bool nn_cpu_output_layer(Device *self, const OutputLayer *layer);
 bool nn_cpu_convolve(Device *self, const Convolution *convolution);
+bool nn_cpu_pool(Device *self, const PoolJob *job);
 bool nn_cpu_attend(Device *self, const FusedAttention *attention);
 double nn_cpu_peak_flops(Device *self);
 
