@@ -52,6 +52,30 @@ static void copy(Device *self, void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+    size_t size;
+} Upload;
+
+static void upload_page(void *context, int64_t index, int thread)
+{
+    (void)thread;
+    const Upload *job = context;
+    size_t at = (size_t)index * HUGE_PAGE;
+    memcpy(job->to + at, job->from + at, NN_MIN(HUGE_PAGE, job->size - at));
+}
+
+/* Loading weights is mostly the first touch of fresh pages, which threads can share. */
+static void upload(Device *self, void *memory, const void *host, size_t size)
+{
+    if (size <= HUGE_PAGE)
+        memcpy(memory, host, size);
+    else
+        nn_parallel(((Cpu *)self)->pool, nn_divide_up((int64_t)size, HUGE_PAGE), upload_page,
+                    &(Upload){memory, host, size});
+}
+
 float *nn_cpu_scratch(Cpu *cpu, Scratch *scratch, size_t count)
 {
     if (count > scratch->size) {
@@ -173,7 +197,7 @@ Device *nn_open_cpu(CpuOptions options)
         .precision = options.precision,
         .allocate = allocate,
         .release = release,
-        .upload = copy,
+        .upload = upload,
         .download = copy,
         .copy = copy,
         .gemm = gemm,
