@@ -83,7 +83,7 @@ $(error The framework has moved files that you edited: $(LEFT_BEHIND). Run scrip
 endif
 MAIN := $(BUILD)/obj/base/cli/main.o
 include base/device/cpu/wide.mk
-OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/obj/%.o)) $(WIDE_OBJECTS) $(BUILD)/registry.o $(BUILD)/formulas.o
+OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/obj/%.o)) $(WIDE_OBJECTS) $(BUILD)/registry.o $(BUILD)/formulas.o $(BUILD)/strategies.o
 
 # A shell leaves the ~ of PREFIX=~/x alone.
 EXPANDED_PREFIX = $(if $(filter ~/%,$(PREFIX)),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
@@ -188,5 +188,5 @@ $(BUILD)/flags: FORCE | libraries
 -include $(OBJECTS:.o=.d) $(MAIN:.o=.d)
 include base/device/cuda/cuda.mk
 include base/runtime/library.mk
-include base/metrics/metrics.mk
+include base/metrics/metrics.mk base/search/search.mk
 -include tests/tests.mk

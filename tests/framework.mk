@@ -11,11 +11,11 @@ include tests/gpu/gpu.mk
 
 .PHONY: docs test-docs bench-scale bench-generate test-cloud test-kubeflow test-image bench-tables bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench
 
-docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## write docs/reference.md from the headers, and docs/options.md from the option tables
+docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis $(BUILD)/tests/searchable_trellis ## write docs/reference.md from the headers, and docs/options.md from the option tables
 	@tests/tools/reference_page.sh >$(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md
 	@tests/tools/options_page.sh $(BUILD) >$(BUILD)/options.md && mv $(BUILD)/options.md docs/options.md
 
-test-docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis ## check the generated pages, the manual's links and names, and the CI workflow
+test-docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis $(BUILD)/tests/searchable_trellis ## check the generated pages, the manual's links and names, and the CI workflow
 	@tests/run.sh $(BUILD) tests/docs
 
 test-portable: ## the unit tests on a portable build with no CUDA toolkit, at each narrower width of vector

@@ -154,6 +154,10 @@ static uint64_t fingerprint(const Experiment *e, Shape shape, const void *input)
 static void check_reloading(Check *check)
 {
     const Experiment *e = check->experiment;
+    if (nn_is_open(e->network.space)) {
+        puts("This is one network of a search; --architecture checks a fixed one, and its export");
+        return;
+    }
     Path folder = nn_path("%s/trellis-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     if (!mkdtemp(folder.text)) {
         nn_fail("cannot create %s: %s", folder.text, strerror(errno));

@@ -131,7 +131,8 @@ void nn_check_gradients(Check *check)
         nn_report_check(check, "Gradients", NN_PASSED,
                         "%ld of %ld weights checked by finite differences, within %.1f%%",
                         (long)f.checked, (long)f.reached, 100 * f.worst);
-    if (f.unreached.count && !check->experiment->model->trainer)
+    if (f.unreached.count && !check->experiment->model->trainer &&
+        !nn_is_open(check->experiment->network.space))
         nn_report_check(check, "Weights", NN_DOUBTFUL, "no gradient reaches %s",
                         nn_some_names(&f.unreached).text);
     nn_list_free(&f.unreached);

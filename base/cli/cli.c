@@ -35,6 +35,8 @@ static const struct {
     {"check", nn_check_command, "[--profile] [OPTION...]",
      "try a model on its data: shapes, gradients, memory and time"},
     {"eval", nn_eval_command, "DIR [OPTION...]", "score a job directory or an export"},
+    {"score", nn_score_command, "JOB FILE [OPTION...]",
+     "score a list of architectures with a search's shared weights"},
     {"predict", nn_predict_command, "DIR [--text T | FILE...]",
      "predictions from a job directory or an export"},
     {"serve", nn_serve_command, "EXPORT_DIR [--host H] [--port P]", "predictions over HTTP"},

@@ -6,6 +6,7 @@
 #include "base/core/remote.h"
 #include "base/core/values.h"
 #include "base/jobs/job.h"
+#include "base/runtime/choosing.h"
 
 static PathUse use_in(const Component *info, const char *name)
 {
@@ -26,6 +27,8 @@ static PathUse path_use(const Registry *registry, const char *name)
                       : use_in(&nn_run_component, name);
     for (const NamedModel *item = registry->models; !use && item->name; item++) {
         use = use_in(&item->model->info, name);
+        if (!use && item->model->search)
+            use = use_in(&nn_architecture_component, name);
         if (!use && item->model->trainer)
             use = use_in(&item->model->trainer->info, name);
     }

@@ -83,11 +83,23 @@ static void add_onnx(const Experiment *e, const char *directory, cJSON *manifest
     nn_free_ports(&ports);
 }
 
+/* A search's export carries its result, as when it is a study's best trial. */
+static void add_found_architecture(const Experiment *e, const char *directory)
+{
+    if (!nn_is_open(e->network.space) || !e->options.job_dir)
+        return;
+    Buffer text = {0};
+    if (nn_read_file(nn_path("%s/" NN_ARCHITECTURE_FILE, e->options.job_dir).text, &text))
+        nn_write_file(nn_path("%s/" NN_ARCHITECTURE_FILE, directory).text, text.data, text.size);
+    nn_buffer_free(&text);
+}
+
 bool nn_write_export(const Experiment *e, const char *directory)
 {
     cJSON *manifest = nn_make_directories(directory) ? describe(e, directory) : NULL;
     if (!manifest)
         return false;
+    add_found_architecture(e, directory);
     Store store = {0};
     Network plain = nn_without_adapters(&e->network);
     Merged merged = nn_merge_adapters(&e->network);

@@ -359,8 +359,8 @@ static bool choose_weights(Run *run, Metrics *metrics, bool *went_back)
         state->best_step = state->step;
     }
     *metrics = state->last;
-    if (nn_options(run)->export_weights == NN_EXPORT_LAST || !state->best_step ||
-        state->best_step == state->step)
+    if (nn_options(run)->export_weights == NN_EXPORT_LAST || run->ends_on_last_weights ||
+        !state->best_step || state->best_step == state->step)
         return true;
     if (nn_restore_best(run)) {
         nn_info("Going back to the best weights, of epoch %ld",
@@ -374,7 +374,7 @@ static bool choose_weights(Run *run, Metrics *metrics, bool *went_back)
 /* Adds the metrics of `finish` and of the test split, which are those of the weights in place. */
 static bool score_final_weights(Run *run, Metrics *metrics)
 {
-    if (!nn_run_finish(run))
+    if (!nn_run_finish(run) || run->is_unfinished)
         return false;
     nn_report_evaluation(run);
     nn_merge_metrics(metrics, &run->evaluation);
@@ -438,6 +438,8 @@ static void announce(const Run *run, Outcome outcome)
     if (run->exported.text[0])
         nn_info("Exported %s", nn_public_path(run->exported.text).text);
     nn_log_finding(baseline);
+    if (*run->next_step.text && !run->is_part)
+        nn_info("%s", run->next_step.text);
     cJSON_Delete(values);
     nn_buffer_free(&metrics);
 }

@@ -54,7 +54,11 @@ bool nn_architecture_from_json(const cJSON *json, const char *source, const char
 bool nn_read_architecture(const char *path, const char *model, GivenArchitecture *given)
 {
     *given = (GivenArchitecture){0};
-    cJSON *json = nn_read_versioned_json(path, VERSION);
+    cJSON *json = nn_read_json(path);
+    if (nn_json_get(json, "format_version")) { /* one that is written by hand need not have it */
+        cJSON_Delete(json);
+        json = nn_read_versioned_json(path, VERSION);
+    }
     if (json)
         nn_architecture_from_json(json, path, model, given);
     cJSON_Delete(json);

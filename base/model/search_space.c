@@ -32,21 +32,20 @@ static bool is_declared(const SearchSpace *space, const char *name)
     return false;
 }
 
-static void reject_candidate(const ChoiceSpec *choice, const char *text)
+static void reject_candidate(const ChoiceSpec *choice, const char *source, const char *text)
 {
     Buffer known = {0};
     for (int i = 0; choice->kind == NN_OP_CHOICE && i < choice->candidates.count; i++)
         nn_appendf(&known, "%s%s", i ? ", " : "one of ", choice->candidates.items[i]);
     if (!known.size)
         nn_appendf(&known, "a whole number below %ld", (long)choice->candidates.count);
-    nn_bad_input("%s: %s: expected %s, got \"%s\"", choice->space->given.source, choice->name,
-                 known.data, nn_excerpt(text).text);
+    nn_bad_input("%s: %s: expected %s, got \"%s\"", source, choice->name, known.data,
+                 nn_excerpt(text).text);
     nn_buffer_free(&known);
 }
 
-static void take_named(const ChoiceSpec *choice, int *values)
+static void take_named(const ChoiceSpec *choice, const GivenArchitecture *given, int *values)
 {
-    const GivenArchitecture *given = &choice->space->given;
     const Setting *setting = nn_find_setting(&given->choices, choice->name);
     bool is_subset = choice->kind == NN_SUBSET_CHOICE;
     if (!setting)
@@ -58,7 +57,7 @@ static void take_named(const ChoiceSpec *choice, int *values)
     for (int64_t i = 0; setting && nn_ok() && i < setting->values.count; i++) {
         int candidate = place_in(&choice->candidates, setting->values.items[i]);
         if (candidate < 0)
-            reject_candidate(choice, setting->values.items[i]);
+            reject_candidate(choice, given->source, setting->values.items[i]);
         else if (!is_subset)
             values[choice->first] = candidate;
         else if (values[choice->first + candidate])
@@ -69,10 +68,10 @@ static void take_named(const ChoiceSpec *choice, int *values)
 }
 
 /* Too few are reported at the end, when it is known how many there should be. */
-static void take_numbers(const ChoiceSpec *choice, int *values)
+static void take_numbers(const ChoiceSpec *choice, const GivenArchitecture *given, int *values)
 {
     const SearchSpace *space = choice->space;
-    const TextList *numbers = &space->given.numbers;
+    const TextList *numbers = &given->numbers;
     for (int i = choice->first; i < choice->first + choice->decisions && i < numbers->count; i++) {
         const char *text = numbers->items[i];
         size_t digits = strspn(text, "0123456789");
@@ -80,7 +79,7 @@ static void take_numbers(const ChoiceSpec *choice, int *values)
         if (value >= 0 && value < space->sizes.items[i])
             values[i] = (int)value;
         else
-            nn_bad_input("%s: number %d, for %s: expected 0 to %d, got \"%s\"", space->given.source,
+            nn_bad_input("%s: number %d, for %s: expected 0 to %d, got \"%s\"", given->source,
                          i + 1, choice->name, space->sizes.items[i] - 1, nn_excerpt(text).text);
     }
 }
@@ -128,7 +127,8 @@ static Choice declare(Builder *b, const char *name, ChoiceKind kind, const char 
     NN_PUSH(space->choices, choice);
     if (space->given.source && nn_ok()) {
         space->choosing = NN_SOME_CHOSEN;
-        (space->given.is_numbers ? take_numbers : take_named)(choice, space->values.items);
+        (space->given.is_numbers ? take_numbers : take_named)(choice, &space->given,
+                                                              space->values.items);
     }
     return (Choice){choice};
 }
@@ -153,11 +153,8 @@ bool nn_is_fixed(const Builder *b)
     return !nn_is_open(nn_network_of(b)->space);
 }
 
-bool nn_close_choices(SearchSpace *space)
+static bool check_rest(const SearchSpace *space, const GivenArchitecture *given)
 {
-    const GivenArchitecture *given = &space->given;
-    if (!space->sizes.count)
-        return nn_fail("the model has a `search`, but its `build` declares nothing to choose");
     if (given->is_numbers && given->numbers.count != space->sizes.count)
         return nn_bad_input("%s: with these options it takes %ld numbers, got %ld", given->source,
                             (long)space->sizes.count, (long)given->numbers.count);
@@ -165,9 +162,24 @@ bool nn_close_choices(SearchSpace *space)
         if (!is_declared(space, given->choices.items[i].name))
             nn_bad_input("%s: with these options the model has no choice \"%s\"", given->source,
                          nn_excerpt(given->choices.items[i].name).text);
-    if (nn_ok() && !given->source)
-        nn_set_varied_architecture(space);
     return nn_ok();
+}
+
+bool nn_close_choices(SearchSpace *space)
+{
+    if (!space->sizes.count)
+        return nn_fail("the model has a `search`, but its `build` declares nothing to choose");
+    if (!space->given.source)
+        nn_set_varied_architecture(space);
+    return check_rest(space, &space->given);
+}
+
+bool nn_fit_architecture(const SearchSpace *space, const GivenArchitecture *given, int *values)
+{
+    memset(values, 0, (size_t)space->sizes.count * sizeof *values);
+    for (int64_t i = 0; nn_ok() && i < space->choices.count; i++)
+        (given->is_numbers ? take_numbers : take_named)(space->choices.items[i], given, values);
+    return check_rest(space, given);
 }
 
 void nn_free_given(GivenArchitecture *given)

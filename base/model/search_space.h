@@ -38,6 +38,8 @@ typedef struct SearchSpace {
 
 /* After `build`: checks that nothing given is left over. A search starts at the probe's network. */
 bool nn_close_choices(SearchSpace *space);
+/* Another architecture of a space that is closed. */
+bool nn_fit_architecture(const SearchSpace *space, const GivenArchitecture *given, int *values);
 void nn_free_search_space(SearchSpace *space);
 void nn_free_given(GivenArchitecture *given);
 

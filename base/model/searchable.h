@@ -28,7 +28,7 @@ typedef struct {
     Tensor entropy; /* [count], for the reward; NN_NONE for the sum over all draws */
 } PolicyTerms;
 
-/* A controller for `strategy: enas`, in place of the framework's LSTM. */
+/* A controller for the strategy that trains one, in place of the framework's LSTM. */
 typedef struct {
     /* Follows the model's `build`, only under that strategy, with the same `self`. */
     void (*build)(void *self, Builder *b);

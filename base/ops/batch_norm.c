@@ -1,6 +1,7 @@
 #include "base/kernels/batch_norm.h"
 
 #include "base/autograd/graph.h"
+#include "base/ops/fresh_statistics.h"
 #include "base/ops/sliding.h"
 
 typedef struct {
@@ -108,6 +109,60 @@ static bool prepare_training(BatchNorm norm, BatchNormArgs *args)
     return by_batch;
 }
 
+typedef struct {
+    NormUse use;
+    int batches;
+} Estimate;
+
+static _Thread_local bool is_estimating;
+static _Thread_local NN_ARRAY(Estimate) estimates;
+
+void nn_begin_estimating_statistics(void)
+{
+    is_estimating = true;
+}
+
+bool nn_has_estimated_statistics(void)
+{
+    return estimates.count;
+}
+
+void nn_end_estimating_statistics(void)
+{
+    is_estimating = false;
+}
+
+void nn_restore_statistics(void)
+{
+    for (int64_t i = 0; i < estimates.count; i++) {
+        const NormUse *use = &estimates.items[i].use;
+        nn_copy(use->mean, use->before, use->width);
+        nn_copy(use->variance, use->before + use->width, use->width);
+        nn_pool_give(&nn_graph()->pool, use->before, 2 * (size_t)use->width * sizeof(float));
+    }
+    free(estimates.items);
+    estimates.items = NULL;
+    estimates.count = estimates.capacity = 0;
+}
+
+/* As prepare_training. A momentum of 1 / n keeps the mean of n batches. */
+static bool prepare_estimate(BatchNorm norm, BatchNormArgs *args)
+{
+    NormUse use = new_use(norm);
+    if (is_frozen(use) || norm.is_fixed)
+        return false;
+    int64_t i = 0;
+    while (i < estimates.count && estimates.items[i].use.mean != use.mean)
+        i++;
+    if (i == estimates.count) {
+        args->before = use.before =
+            nn_pool_take(&nn_graph()->pool, 2 * (size_t)use.width * sizeof(float));
+        NN_PUSH(estimates, (Estimate){.use = use});
+    }
+    args->momentum = 1 / (float)++estimates.items[i].batches;
+    return true;
+}
+
 static void take_batch_statistics(BatchNormOp *op)
 {
     BatchNormArgs *args = &op->args;
@@ -178,7 +233,8 @@ static Tensor batch_norm(Tensor x, ConvNormOptions options)
     op.args.y = nn_data(op.y);
     if (!nn_ok())
         return NN_NONE;
-    if (nn_training() && prepare_training(op.norm, &op.args))
+    if (is_estimating ? prepare_estimate(op.norm, &op.args)
+                      : nn_training() && prepare_training(op.norm, &op.args))
         take_batch_statistics(&op);
     else
         nn_launch(&nn_running_statistics_kernel, &op.args, (Grid){1, op.args.width, 1});
@@ -216,7 +272,7 @@ Tensor nn_conv_norm_with(Tensor x, Conv2d conv, ConvNormOptions options)
     /* Gradients, a batch's statistics, a trace and an observer all need what lies in between. */
     const Graph *graph = nn_graph();
     if ((graph->mode != NN_EVALUATE && !is_all_frozen(x, conv, options)) || graph->trace ||
-        graph->observer)
+        graph->observer || is_estimating)
         return batch_norm(nn_conv2d(x, conv), options);
     Convolution job;
     BatchNormArgs args;

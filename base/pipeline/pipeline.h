@@ -17,6 +17,8 @@ typedef struct {
     const char *kind;                 /* the command, for the names of its folder and entry */
     bool is_contest;                  /* of many last stages, so one that diverges is a result */
     const Stage *all_stages, *stages; /* the model's, and those that the options leave to run */
+    const Contest *contest;           /* the model's, or NULL */
+    bool has_choices;
     Path directory, export_root;
     ShortText model;
     Phrase device;

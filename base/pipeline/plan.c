@@ -8,10 +8,17 @@
 #include "base/formats/yaml.h"
 #include "base/jobs/job.h"
 #include "base/jobs/signals.h"
+#include "base/model/architecture.h"
 #include "base/notebook/record.h"
 #include "base/pipeline/pipeline.h"
 
 static const Stage only_training[] = {{.name = "train"}, {0}};
+static const Stage searching[] = {
+    {"search", .output = NN_ARCHITECTURE_FILE, .passed_as = "architecture",
+     .replaced_by = "choices"},
+    {.name = "retrain"},
+    {0},
+};
 
 Pipeline nn_new_pipeline(Invocation *call, const char *kind)
 {
@@ -56,10 +63,15 @@ bool nn_find_stages(Pipeline *p)
         Path own = e.options.export_path ? nn_path("%s", e.options.export_path)
                                          : nn_path("%s/export", p->directory.text);
         p->export_root = nn_local_path(nn_setting_text(typed, "export_path", own.text));
-        p->stages = p->all_stages = e.model->stages ? e.model->stages : only_training;
+        p->contest = e.model->contest;
+        p->has_choices = e.search;
+        p->stages = p->all_stages = e.model->stages ? e.model->stages
+                                    : e.search      ? searching
+                                                    : only_training;
+        const char *numbers = e.search ? e.model->search->numbers_option : NULL;
         for (const Stage *stage = p->stages; stage[1].name; stage++)
             if (is_set(p, &e, stage + 1, stage->passed_as) ||
-                is_set(p, &e, stage + 1, stage->replaced_by))
+                is_set(p, &e, stage + 1, stage->replaced_by) || is_set(p, &e, stage + 1, numbers))
                 p->stages = stage + 1;
     }
     nn_close_experiment(&e);

@@ -8,6 +8,7 @@
 #include "base/jobs/job.h"
 #include "base/pipeline/pipeline.h"
 #include "base/runtime/saved.h"
+#include "base/search/search.h"
 #include "base/training/provenance.h"
 
 enum { KEY_SIZE = 12 };
@@ -51,7 +52,9 @@ static Digest key_of(const Experiment *e, const char *ignored, const cJSON *give
     for (int64_t i = 0; i < e->config.bindings.count; i++) {
         const Binding *binding = &e->config.bindings.items[i];
         const char *name = binding->option->name;
-        if (nn_is_incidental(e, binding) || (ignored && fnmatch(ignored, name, FNM_EXTMATCH) == 0))
+        bool is_idle = nn_is_search_option(e, binding) && !nn_is_open(&e->space);
+        if (nn_is_incidental(e, binding) || is_idle ||
+            (ignored && fnmatch(ignored, name, FNM_EXTMATCH) == 0))
             continue;
         char *value = nn_option_text(binding);
         nn_appendf(&text, "%s: %s\n", name, value);

@@ -84,13 +84,15 @@ bool nn_settle_choices(Experiment *e)
         record_architecture(e, b);
     } else if (e->search) {
         nn_refuse_predictions(b, "these are a search's shared weights");
-        e->registry->searcher->take_over(e, b);
     } else if (e->loads_weights) {
-        nn_bad_input("%s holds a search's shared weights, which do not predict; the search's "
-                     "architecture.json has the command that trains what it found",
-                     nn_public_path(e->saved_directory.text).text);
+        nn_bad_input(
+            "%s holds a search's shared weights, which do not predict; train what it found with "
+            "`trellis train --config JOB/config.yaml --architecture JOB/architecture.json`",
+            nn_public_path(e->saved_directory.text).text);
     } else {
         nn_bad_input("architecture: this program cannot search, so the model needs one");
     }
+    if (e->search && nn_ok())
+        e->registry->searcher->follow_build(e, b);
     return nn_ok();
 }

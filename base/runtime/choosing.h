@@ -7,12 +7,13 @@
 struct Searcher {
     /* Binds the options of a search. */
     bool (*bind)(Experiment *experiment);
-    /* Follows the model's `build` if there is to be a search: adds the strategy's weights, and puts
-     * the search's trainer in place of the model's. */
-    void (*take_over)(Experiment *experiment, Builder *b);
+    /* Checks a given architecture against the budget. Without one, adds the strategy's weights, and
+     * puts the search's trainer in place of the model's. */
+    void (*follow_build)(Experiment *experiment, Builder *b);
     void (*close)(Experiment *experiment);
 };
 
+extern const Searcher nn_searcher; /* for a program's registry */
 extern const Component nn_architecture_component;
 
 /* Around the model's `build`. */

@@ -86,7 +86,7 @@ static Example read_example(const Stream *stream, uint64_t key, int64_t index, i
     Example example = nn_example_at(stream->room, place);
     Rng rng = {.key = nn_mix(key, (uint64_t)index)};
     if (nn_ok() && nn_read_example(source->dataset, source->split, index, &rng, example) &&
-        source->training)
+        source->training && !source->is_unaugmented)
         nn_augment(source->dataset, &rng, example);
     return example;
 }

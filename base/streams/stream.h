@@ -35,6 +35,7 @@ typedef struct {
     uint64_t seed;
     int threads; /* that read ahead; a sequence needs none */
     Shard shard;
+    bool is_unaugmented; /* though it is `training`: validation data that is only shuffled */
 } StreamSource;
 
 typedef struct Stream {

@@ -15,6 +15,7 @@
 #include "base/jobs/checkpoint_files.h"
 #include "base/jobs/job.h"
 #include "base/jobs/saved_models.h"
+#include "base/runtime/choosing.h"
 #include "base/storage/storage.h"
 #include "base/training/configure.h"
 #include "base/training/supervised.h"
@@ -374,6 +375,18 @@ static bool start_from_source(Experiment *e, Purpose purpose)
            nn_fail_in("init_from");
 }
 
+static bool apply_search_defaults(Experiment *e, const Sources *sources)
+{
+    bool searches = e->search;
+    for (int i = 0; searches && i < LAYER_COUNT; i++)
+        searches = !nn_gives_architecture(e->model, sources->layers[i]);
+    for (const Default *item = searches ? e->model->search->defaults : NULL; item && item->option;
+         item++)
+        if (!nn_set_option(&e->config, item->option, item->value))
+            return nn_fail_in("defaults of the model's search");
+    return true;
+}
+
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
 {
     if (!find_stored_options(e, sources, purpose) || !open_source(e, sources, purpose))
@@ -383,7 +396,8 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
         return false;
     if (sources->takes_default_files && sources->layers[STORED] == &sources->none)
         read_preset(named, sources);
-    if (!nn_bind_model(e, named, &nn_supervised_trainer) || !apply_known(e, sources))
+    if (!nn_bind_model(e, named, &nn_supervised_trainer) || !apply_search_defaults(e, sources) ||
+        !apply_known(e, sources))
         return false;
 
     if (!find_saved_model(e, sources))

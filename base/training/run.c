@@ -61,6 +61,8 @@ bool nn_only_scoring(const Run *run)
 
 bool nn_stopping(const Run *run)
 {
+    if (run->defers_stop)
+        return false;
     if (nn_process_group()->is_connected && !run->works_alone)
         return run->flags.stop_signal;
     return (nn_job_directory(run) || nn_process_group()->is_connected) && nn_stop_signal();

@@ -85,6 +85,11 @@ struct Run {
     RunState state;
     bool has_missed_metric; /* an evaluation lacked the plan's */
     bool has_diverged;      /* that is why it failed */
+    /* A search's. */
+    bool ends_on_last_weights; /* whatever export_weights says */
+    bool is_unfinished;        /* a signal cut `finish` short */
+    bool defers_stop;          /* while a step scores aside */
+    Phrase next_step;          /* for the user, once it has finished */
     Activity activity;
     Tally tally;
     Scoreboard *scoreboard;
@@ -128,6 +133,9 @@ bool nn_run_finish(Run *run);
 /* Scores the validation split again for the scoreboard alone, unless it has the scores of `step`,
  * at which those metrics were logged. */
 bool nn_refresh_scores(Run *run, int64_t step, const Metrics *logged);
+/* nn_evaluate's loop, over the stream's next batches. With `has_metrics`, it follows
+ * nn_begin_scoring. */
+Evaluation nn_evaluate_stream(Run *run, Stream *stream, int64_t count, bool has_metrics);
 /* The bare call of `step`, or of `evaluate` on the validation split; see rerun.h. */
 void nn_repeat_activity(Run *run, Activity activity);
 

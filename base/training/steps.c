@@ -302,18 +302,11 @@ static Evaluation combine(const Run *run, const BatchScore *scores, int64_t coun
     return (Evaluation){used[0] / used[2], used[1] / used[2], (int64_t)sums[1][2]};
 }
 
-Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
+Evaluation nn_evaluate_stream(Run *run, Stream *stream, int64_t count, bool has_metrics)
 {
-    Stream *stream = scoring_stream(run, split, batch_size);
-    int64_t count = batches ? NN_MIN(batches, nn_sweep_length(stream)) : nn_sweep_length(stream);
     BatchScore *scores = nn_alloc((size_t)count, sizeof *scores);
     float share = nn_graph()->share;
     Seen seen = run->tally.seen;
-    if (run->activity == NN_EVALUATING && !run->works_alone)
-        nn_restart_split(run, split);
-    bool has_metrics = run->activity == NN_EVALUATING && !run->works_alone &&
-                       !run->rerun.detector && count == nn_sweep_length(stream) && nn_ok() &&
-                       nn_begin_scoring(run, split);
     for (int64_t i = 0; i < count && nn_ok() && !nn_stopping(run); i++) {
         Pass pass = nn_begin_pass(NN_EVALUATE);
         Batch batch = nn_next_batch(stream);
@@ -334,13 +327,25 @@ Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
     }
     nn_wait();
     if (has_metrics)
-        nn_end_scoring(run, split);
+        nn_end_scoring(run, stream->source.split);
     nn_graph()->share = share;
     run->tally.seen = seen; /* the result is of all ranks already, so it needs no weight */
     Evaluation result = combine(run, scores, count);
     run->tally.scored_loss = result.loss;
     free(scores);
     return result;
+}
+
+Evaluation nn_evaluate(Run *run, Split split, int batch_size, int64_t batches)
+{
+    Stream *stream = scoring_stream(run, split, batch_size);
+    int64_t count = batches ? NN_MIN(batches, nn_sweep_length(stream)) : nn_sweep_length(stream);
+    if (run->activity == NN_EVALUATING && !run->works_alone)
+        nn_restart_split(run, split);
+    bool has_metrics = run->activity == NN_EVALUATING && !run->works_alone &&
+                       !run->rerun.detector && count == nn_sweep_length(stream) && nn_ok() &&
+                       nn_begin_scoring(run, split);
+    return nn_evaluate_stream(run, stream, count, has_metrics);
 }
 
 void nn_log_evaluation(const Run *run, const char *prefix, Split split, Evaluation result)

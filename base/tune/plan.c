@@ -128,7 +128,7 @@ static void note_options(Study *s, const Experiment *e)
     s->config = nn_config_text(e);
     s->options = nn_flags_from_config(s->config);
     s->has_start = true;
-    for (int64_t i = 0; i < s->tuning.space.count; i++) {
+    for (int64_t i = 0; i < s->tuned_options; i++) {
         const Parameter *p = &s->tuning.space.items[i];
         const char *name = nn_find_option(&e->config, p->name)->option->name;
         s->has_start =
@@ -143,7 +143,7 @@ static bool dry_run(Study *s, const Registry *registry, const Settings *flags)
     Run run = {0};
     if (nn_configure(&e, registry, flags, NN_FOR_TRAINING) && nn_open_data(&e) &&
         nn_build_model(&e) && nn_setup_run(&run, &e, false) && nn_note_data(&e) &&
-        check_directory(s, &e)) {
+        (!s->searchable || nn_set_option(&e.config, "choices", NULL)) && check_directory(s, &e)) {
         choose_aim(s, &run.plan);
         note_options(s, &e);
         nn_choose_slots(s, &e.options);
@@ -151,24 +151,34 @@ static bool dry_run(Study *s, const Registry *registry, const Settings *flags)
     s->lacks_device = e.lacks_device;
     nn_close_run(&run);
     nn_close_experiment(&e);
-    nn_leave_cuda(); /* a GPU may admit only one process */
+    if (!s->searchable || s->searchable->options.device == NN_DEVICE_CPU)
+        nn_leave_cuda(); /* a GPU may admit only one process */
     return nn_ok();
 }
 
 /* The other options may make sense only with values that the trials will have. */
-static bool dry_run_at_midpoint(Study *s, const Invocation *call)
+static bool dry_run_as_trial(Study *s, const Invocation *call)
 {
     Settings flags = {0};
     for (int64_t i = 0; i < call->flags.count; i++)
         nn_copy_setting(&flags, &call->flags.items[i]);
-    for (int64_t i = 0; i < s->tuning.space.count; i++) {
-        const Parameter *p = &s->tuning.space.items[i];
-        char *middle = nn_value_text(p, nn_value_at(p, 0.5));
-        nn_add_flag(&flags, p->name, middle);
-        free(middle);
+    if (s->searchable) {
+        double point[NN_MOST_PARAMETERS];
+        nn_affordable_point(s, point);
+        char *choices = nn_choices_at(s, point);
+        nn_add_flag(&flags, "choices", choices);
+        free(choices);
     }
-    nn_clear_error();
-    dry_run(s, call->registry, &flags);
+    if (!dry_run(s, call->registry, &flags)) {
+        for (int64_t i = 0; i < s->tuned_options; i++) {
+            const Parameter *p = &s->tuning.space.items[i];
+            char *middle = nn_value_text(p, nn_value_at(p, 0.5));
+            nn_add_flag(&flags, p->name, middle);
+            free(middle);
+        }
+        nn_clear_error();
+        dry_run(s, call->registry, &flags);
+    }
     nn_free_settings(&flags);
     return nn_ok();
 }
@@ -214,8 +224,8 @@ bool nn_plan_study(Study *s, const Invocation *call)
 {
     nn_limit_verbosity(NN_LOG_ERROR); /* each trial will say it all again */
     if (nn_check_tuned_options(&s->tuning, call->registry, &call->flags, NN_FOR_TRAINING) &&
-        !dry_run(s, call->registry, &call->flags))
-        dry_run_at_midpoint(s, call);
+        nn_add_choices(s, call))
+        dry_run_as_trial(s, call);
     nn_limit_verbosity(NN_LOG_DEBUG);
     nn_forget_warnings();
     if (nn_ok())

@@ -90,8 +90,19 @@ static TextList command_of(const Study *s, const Trial *trial)
     nn_list_add(&words, "train");
     NN_PUSH(words, nn_format("--config=%s/" NN_JOB_CONFIG, s->directory.text));
     NN_PUSH(words, nn_format("--job-dir=%s", nn_trial_folder(s, trial).text));
-    for (int64_t i = 0; i < trial->values.count; i++)
-        NN_PUSH(words, nn_format("--%s=%s", s->tuning.space.items[i].name, trial->values.items[i]));
+    double point[NN_MOST_PARAMETERS] = {0};
+    for (int64_t i = 0; i < trial->values.count; i++) {
+        const Parameter *p = &s->tuning.space.items[i];
+        if (i < s->tuned_options)
+            NN_PUSH(words, nn_format("--%s=%s", p->name, trial->values.items[i]));
+        else if (!nn_find_value(p, trial->values.items[i], &point[i]))
+            nn_bad_input("trial %d: %s has no candidate %s", trial->id, p->name,
+                         nn_excerpt(trial->values.items[i]).text);
+    }
+    if (s->searchable && nn_ok()) {
+        nn_list_add(&words, "--choices");
+        NN_PUSH(words, nn_choices_at(s, point));
+    }
     NN_PUSH(words, NULL);
     return words;
 }
@@ -121,7 +132,7 @@ bool nn_start_trial(Study *s, Trial *trial, int slot)
     nn_upload_for_children(s->directory.text);
     TextList command = command_of(s, trial);
     signal(SIGCHLD, SIG_DFL);
-    pid_t pid = spawn(command.items, log);
+    pid_t pid = nn_ok() ? spawn(command.items, log) : 0;
     if (pid < 0)
         nn_fail("cannot start trial %d: %s", trial->id, strerror(errno));
     nn_list_free(&command);

@@ -21,7 +21,12 @@ static bool choose_point(const Study *s, double *point)
         return true;
     }
     int64_t inherited = s->trials.count - nn_own_trials(s);
-    Search search = {&t->space, t->algorithm, s->seed, .budget = inherited + t->max_trials};
+    Search search = {&t->space,
+                     t->algorithm,
+                     s->seed,
+                     .budget = inherited + t->max_trials,
+                     .allows = s->searchable ? nn_is_affordable : NULL,
+                     .context = s};
     for (int64_t i = 0; i < s->trials.count; i++) {
         const Trial *trial = &s->trials.items[i];
         Observation seen = {.loss = nn_loss_of(s, trial->outlook),
@@ -33,6 +38,10 @@ static bool choose_point(const Study *s, double *point)
             NN_PUSH(search.tried, seen);
     }
     bool found = nn_suggest(&search, point);
+    if (!found && s->searchable && !search.tried.count) { /* the budget allows very few */
+        nn_affordable_point(s, point);
+        found = nn_ok();
+    }
     free(search.tried.items);
     return found;
 }

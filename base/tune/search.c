@@ -6,6 +6,8 @@ enum { FEWEST_OPENING_TRIALS = 5, MOST_OPENING_TRIALS = 10, DRAWS = 1000 };
 
 /* Beyond this, points cannot be numbered. */
 static const double LARGEST_GRID = 0x1p53;
+/* Beyond this, it takes too long to look for the few that are allowed. */
+static const double LARGEST_FILTERED_GRID = 8192;
 
 bool nn_was_tried(const Search *search, const double *point)
 {
@@ -13,6 +15,12 @@ bool nn_was_tried(const Search *search, const double *point)
         if (nn_same_point(search->space, search->tried.items[i].point, point))
             return true;
     return false;
+}
+
+bool nn_may_try(const Search *search, const double *point)
+{
+    return !nn_was_tried(search, point) &&
+           (!search->allows || search->allows(search->context, point));
 }
 
 /* A grid that the budget cannot cover is shuffled, or its first parameter would hardly vary. */
@@ -31,7 +39,7 @@ static bool next_on_grid(const Search *search, double *point)
             point[j] = (double)(index % count) + (p->listed.count ? 0 : p->min);
             index /= count;
         }
-        if (!nn_was_tried(search, point))
+        if (nn_may_try(search, point))
             return true;
     }
     return false;
@@ -42,7 +50,7 @@ static bool draw_at_random(const Search *search, Rng *rng, double *point)
     for (int i = 0; i < DRAWS; i++) {
         for (int64_t j = 0; j < search->space->count; j++)
             point[j] = nn_value_at(&search->space->items[j], nn_random_unit(rng));
-        if (!nn_was_tried(search, point))
+        if (nn_may_try(search, point))
             return true;
     }
     return false;
@@ -72,14 +80,20 @@ static bool draw_opening(const Search *search, Rng *rng, double *point)
 bool nn_suggest(const Search *search, double *point)
 {
     Rng rng = {.key = nn_mix(search->seed, (uint64_t)search->tried.count)};
-    bool has_grid = nn_point_count(search->space) <= LARGEST_GRID;
+    bool has_grid =
+        nn_point_count(search->space) <= (search->allows ? LARGEST_FILTERED_GRID : LARGEST_GRID);
     if (search->algorithm == NN_GRID_SEARCH && has_grid)
         return next_on_grid(search, point);
     bool is_opening = search->tried.count < opening_trials(search->space);
     if (search->algorithm == NN_BAYESIAN_SEARCH &&
         (is_opening ? draw_opening : nn_most_promising)(search, &rng, point))
         return true;
-    return draw_at_random(search, &rng, point) || (has_grid && next_on_grid(search, point));
+    bool evolves = search->algorithm == NN_EVOLUTION_SEARCH;
+    if (evolves && search->tried.count >= nn_population_size(search) &&
+        nn_next_child(search, &rng, point))
+        return true;
+    return draw_at_random(search, &rng, point) || (evolves && nn_next_child(search, &rng, point)) ||
+           (has_grid && next_on_grid(search, point));
 }
 
 const char *nn_algorithm_name(Algorithm algorithm)

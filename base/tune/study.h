@@ -59,6 +59,8 @@ typedef struct {
 
     /* The plan. */
     Tuning tuning;
+    int64_t tuned_options;  /* of its parameters; the rest are the model's choices */
+    Experiment *searchable; /* that has those, or NULL */
     TrialSlots slots;
     ShortText model, metric, main_metric;
     Phrase device;
@@ -95,6 +97,15 @@ bool nn_check_tuned_options(const Tuning *tuning, const Registry *registry, cons
                             Purpose purpose);
 /* Checks all that can be checked without writing, and loads any trials so far. */
 bool nn_plan_study(Study *study, const Invocation *call);
+
+/* choices.c */
+/* Under evolution, adds the choices of a model that is given no architecture. */
+bool nn_add_choices(Study *study, const Invocation *call);
+/* These three are for a study that has some. The budget is of a network's costs. */
+bool nn_is_affordable(const void *study, const double *point);
+void nn_affordable_point(const Study *study, double *point);
+/* For the option `choices`. The caller frees it. */
+char *nn_choices_at(const Study *study, const double *point);
 
 /* study.c */
 bool nn_save_study(const Study *study);

@@ -35,10 +35,12 @@ bool nn_open_study(Study *s, Invocation *call)
         return false;
     Path copy = nn_path("%s/" NN_TUNING_COPY, job ? job : "");
     Tuning *t = &s->tuning;
-    if (!nn_read_tuning(s->hptuning                   ? s->hptuning
-                        : job && nn_exists(copy.text) ? copy.text
-                                                      : NN_DEFAULT_TUNING,
-                        t))
+    bool evolves = names_algorithm && s->algorithm == NN_EVOLUTION_SEARCH;
+    const char *path = s->hptuning                   ? s->hptuning
+                       : job && nn_exists(copy.text) ? copy.text
+                       : evolves                     ? NULL
+                                                     : NN_DEFAULT_TUNING;
+    if (!(evolves || path == copy.text ? nn_read_bare_tuning : nn_read_tuning)(path, t))
         return s->hptuning ? false : nn_fail_in("with no --hptuning FILE");
     if (job && nn_is_study(job) && !nn_recall_search(t, job))
         return false;
@@ -60,6 +62,9 @@ void nn_close_study(Study *s)
         nn_free_trial(&s->trials.items[i]);
     free(s->trials.items);
     free(s->config);
+    if (s->searchable)
+        nn_close_experiment(s->searchable);
+    free(s->searchable);
     cJSON_Delete(s->given);
     nn_free_settings(&s->options);
     nn_list_free(&s->slots.gpus);

@@ -88,7 +88,8 @@ static void read_legacy(Tuning *t, YamlNode root, YamlNode input)
         nn_yaml_is_blank(f[PREVIOUS]) ? NULL : nn_copy_text(nn_yaml_text(f[PREVIOUS]));
     t->previous_job_line = f[PREVIOUS].line;
     t->algorithm = nn_enum_field(f[ALGORITHM], NN_ALGORITHM_ENUMS);
-    nn_read_parameters(f[PARAMS], false, &t->space);
+    if (!t->may_be_bare || !nn_yaml_is_blank(f[PARAMS]))
+        nn_read_parameters(f[PARAMS], false, &t->space);
 }
 
 static void read_vertex(Tuning *t, YamlNode root, const YamlNode *top)
@@ -113,7 +114,8 @@ static void read_vertex(Tuning *t, YamlNode root, const YamlNode *top)
     t->selection = nn_enum_field(f[SELECTION], SELECTIONS);
     t->stops_early =
         !nn_yaml_is_blank(f[MEDIAN]) || !nn_yaml_is_blank(f[DECAY]) || !nn_yaml_is_blank(f[CONVEX]);
-    nn_read_parameters(f[PARAMETERS], true, &t->space);
+    if (!t->may_be_bare || !nn_yaml_is_blank(f[PARAMETERS]))
+        nn_read_parameters(f[PARAMETERS], true, &t->space);
 }
 
 static void read_root(Tuning *t, YamlNode root)
@@ -131,20 +133,36 @@ static void read_root(Tuning *t, YamlNode root)
         nn_bad_node(root, "not a tuning file: it has neither trainingInput nor studySpec");
 }
 
-bool nn_read_tuning(const char *path, Tuning *tuning)
+static bool read_tuning(const char *path, bool may_be_bare, Tuning *tuning)
 {
-    *tuning = (Tuning){.path = nn_path("%s", path)};
+    *tuning = (Tuning){.path = nn_path("%s", path ? path : "the default study"),
+                       .may_be_bare = may_be_bare};
     YamlTree tree = {0};
-    Path local = nn_fetched(path);
-    if (nn_ok() && nn_read_text(local.text, &tuning->text) &&
-        nn_parse_yaml_tree(&tuning->text, path, &tree))
+    Path local = path ? nn_fetched(path) : (Path){""};
+    if (!path)
+        nn_appendf(&tuning->text, "trainingInput:\n  hyperparameters:\n    maxTrials: 50\n");
+    if (nn_ok() && (!path || nn_read_text(local.text, &tuning->text)) &&
+        nn_parse_yaml_tree(&tuning->text, tuning->path.text, &tree))
         read_root(tuning, nn_yaml_root(&tree));
     nn_free_yaml_tree(&tree);
     return nn_ok();
 }
 
+bool nn_read_tuning(const char *path, Tuning *tuning)
+{
+    return read_tuning(path, false, tuning);
+}
+
+bool nn_read_bare_tuning(const char *path, Tuning *tuning)
+{
+    return read_tuning(path, true, tuning);
+}
+
 bool nn_check_algorithm(const Tuning *t)
 {
+    if (!t->space.count && t->algorithm != NN_EVOLUTION_SEARCH)
+        return nn_bad_input("%s: it has no parameters, which only evolution can do without",
+                            t->path.text);
     for (int64_t i = 0; t->algorithm == NN_GRID_SEARCH && i < t->space.count; i++)
         if (isinf(nn_value_count(&t->space.items[i])))
             return nn_bad_input("%s:%d: %s: a grid search cannot cover a DOUBLE; make it DISCRETE",

@@ -20,13 +20,16 @@ typedef struct {
     Goal goal;
     Selection selection;
     int max_trials, max_parallel, max_failed; /* 0: not given */
-    bool stops_early;
+    bool stops_early, may_be_bare;
     char *previous_job; /* or NULL */
     int previous_job_line;
 } Tuning;
 
 /* Free it whatever this returns. */
 bool nn_read_tuning(const char *path, Tuning *tuning);
+/* The same for evolution, which may tune a model's choices alone: the file needs no parameters, and
+ * `path` may be NULL. */
+bool nn_read_bare_tuning(const char *path, Tuning *tuning);
 /* What depends on the algorithm, which a flag may have changed. */
 bool nn_check_algorithm(const Tuning *tuning);
 void nn_free_tuning(Tuning *tuning);

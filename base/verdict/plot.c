@@ -14,7 +14,7 @@ static Axis axis_of(const Results *results)
         const Group *group = &results->groups.items[i];
         for (int64_t j = 0; j < group->results.count; j++) {
             double value = group->results.items[j].test;
-            low = fmin(low, value);
+            low = isfinite(value) ? fmin(low, value) : low;
             high = isfinite(value) ? fmax(high, value) : high;
         }
     }
@@ -47,9 +47,10 @@ bool nn_draw_verdict(const char *path, const Results *results)
     Drawing drawing = {WIDTH, .height = bottom + BOTTOM};
     Axis x = axis_of(results), y = {0, 1, (float)bottom, .to = TOP};
     nn_draw_ticks(&drawing, x, y);
-    nn_draw_text(
-        &drawing, (Point){(x.from + x.to) / 2, y.from + 36}, NN_ALIGN_CENTER,
-        nn_phrase("%s, lower is better: each run, and the median", results->test_metric).text);
+    nn_draw_text(&drawing, (Point){(x.from + x.to) / 2, y.from + 36}, NN_ALIGN_CENTER,
+                 nn_phrase("%s, %s is better: each run, and the median", results->test_metric,
+                           results->maximize ? "higher" : "lower")
+                     .text);
     for (int64_t i = 0; i < results->groups.count; i++)
         draw_group(&drawing, &results->groups.items[i], x, TOP + ROW * ((float)i + 0.5F),
                    i ? RIVAL_COLOR : OWN_COLOR);

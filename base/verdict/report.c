@@ -36,11 +36,13 @@ static Shift shift_from(const Results *results, const Group *group)
     return nn_estimate_shift(own.values, own.count, rival.values, rival.count);
 }
 
-static const char *judgement(Shift shift)
+static const char *judgement(const Results *results, Shift shift)
 {
     if (!shift.has_bounds)
         return "too few runs to tell";
-    return shift.high < 0 ? "better" : shift.low > 0 ? "worse" : "no difference shown";
+    if (shift.high < 0 || shift.low > 0)
+        return (shift.low > 0) == results->maximize ? "better" : "worse";
+    return "no difference shown";
 }
 
 static ShortText gap_text(double gap)
@@ -55,7 +57,7 @@ static char *sentence_on(const Results *results, const Group *group)
     Shift shift = shift_from(results, group);
     Buffer text = {0};
     nn_appendf(&text, "The %s against the %s: %s. Its %s is %s", results->groups.items->name.text,
-               group->name.text, judgement(shift), results->test_metric,
+               group->name.text, judgement(results, shift), results->test_metric,
                gap_text(shift.middle).text);
     if (shift.has_bounds)
         nn_appendf(&text, "; with 95%% confidence, from %s to %s.", gap_text(shift.low).text,
@@ -87,10 +89,11 @@ static Table group_table(const Results *results)
     for (int64_t i = 0; i < results->groups.count; i++) {
         const Group *group = &results->groups.items[i];
         Scores scores = scores_of(group);
-        double seconds[NN_MOST_SAMPLES];
+        double seconds[NN_MOST_SAMPLES], parameters[NN_MOST_SAMPLES];
         int64_t steps = 0;
         for (int j = 0; j < scores.count; j++) {
             seconds[j] = group->results.items[j].seconds;
+            parameters[j] = (double)group->results.items[j].parameters;
             steps = NN_MAX(steps, group->results.items[j].steps);
         }
         nn_add_cell(&table, "%s", group->name.text);
@@ -98,7 +101,7 @@ static Table group_table(const Results *results)
         nn_add_cell(&table, "%s", score_text(scores.median).text);
         nn_add_cell(&table, "%s to %s", score_text(scores.values[0]).text,
                     score_text(scores.values[scores.count - 1]).text);
-        nn_add_cell(&table, "%ld", (long)group->results.items->parameters);
+        nn_add_cell(&table, "%.0f", nn_median(parameters, scores.count));
         nn_add_cell(&table, "%ld", (long)steps);
         nn_add_cell(&table, "%s", nn_duration_text(nn_median(seconds, scores.count)).text);
     }
@@ -181,7 +184,7 @@ static cJSON *group_json(const Results *results, const Group *group)
     cJSON_AddNumberToObject(json, "median", nn_group_median(group));
     if (group != results->groups.items) {
         Shift shift = shift_from(results, group);
-        cJSON_AddStringToObject(json, "verdict", judgement(shift));
+        cJSON_AddStringToObject(json, "verdict", judgement(results, shift));
         cJSON_AddNumberToObject(json, "difference", shift.middle);
         cJSON_AddNumberToObject(json, "low", shift.has_bounds ? shift.low : NAN);
         cJSON_AddNumberToObject(json, "high", shift.has_bounds ? shift.high : NAN);
@@ -198,6 +201,7 @@ TextList nn_write_verdict(const char *directory, const Results *results)
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "format_version", VERDICT_VERSION);
     cJSON_AddStringToObject(json, "metric", results->test_metric);
+    cJSON_AddBoolToObject(json, "maximize", results->maximize);
     cJSON_AddNumberToObject(json, "seeds", results->seeds);
     cJSON_AddNumberToObject(json, "search_seconds", results->search_seconds);
     cJSON *groups = cJSON_AddArrayToObject(json, "groups");

@@ -1,5 +1,14 @@
 #include "base/verdict/rivals.h"
 
+#include "base/model/architecture.h"
+#include "base/search/search.h"
+
+const Contest nn_contest_of_choices = {
+    .title = "found network",
+    .design = "choices",
+    .rivals = (const Rival[]){{"random", "random network", .is_drawn = true}, {0}},
+};
+
 static bool build_quietly(Experiment *e, const Registry *registry, const Settings *flags)
 {
     nn_limit_verbosity(NN_LOG_ERROR);
@@ -33,6 +42,22 @@ static void remove_options(Settings *flags, const Component *component)
         nn_remove_setting(flags, option->name);
 }
 
+/* Any network that the budget allows, though that was given to the search's stage alone. */
+static void draw_architecture(const Contender *contender, Rng *rng, Settings *flags)
+{
+    ArchitectureSearch *s = contender->result.search;
+    const ArchitectureSearch *searched = contender->search.search;
+    s->max_parameters = s->max_parameters > 0 ? s->max_parameters : searched->max_parameters;
+    s->max_flops = s->max_flops > 0 ? s->max_flops : searched->max_flops;
+    s->max_latency = 0; /* timings would give other draws each time that a verdict goes on */
+    int *values = nn_copy_architecture(s, NULL);
+    nn_draw_within_budget(s, rng, values);
+    char *choices = nn_architecture_text(s->space, values);
+    nn_add_flag(flags, "choices", choices);
+    free(choices);
+    free(values);
+}
+
 Settings nn_rival_flags(const Contender *contender, const Rival *rival, Rng *rng,
                         const Settings *typed)
 {
@@ -45,9 +70,17 @@ Settings nn_rival_flags(const Contender *contender, const Rival *rival, Rng *rng
     if (rival->model) {
         remove_options(&flags, &e->model->info);
         remove_options(&flags, &e->trainer->info);
+        for (int64_t i = 0; i < e->config.bindings.count; i++)
+            if (nn_is_search_option(e, &e->config.bindings.items[i]))
+                nn_remove_setting(&flags, e->config.bindings.items[i].option->name);
+        if (e->search)
+            remove_options(&flags, &nn_architecture_component);
         nn_add_flag(&flags, "model", rival->model);
     }
-    rival->choose(contender->search.model_state, e->model_state, rng, &flags);
+    if (rival->choose)
+        rival->choose(contender->search.model_state, e->model_state, rng, &flags);
+    else if (e->search && !rival->model)
+        draw_architecture(contender, rng, &flags);
     for (int64_t i = 0; i < typed->count; i++)
         nn_copy_setting(&flags, &typed->items[i]);
     return flags;

@@ -4,6 +4,9 @@
 #include "base/command/command.h"
 
 /* The run that rivals are measured against. */
+/* Of a searchable model that has none of its own. */
+extern const Contest nn_contest_of_choices;
+
 typedef struct {
     Experiment search; /* only configured */
     Experiment result; /* built */

@@ -20,6 +20,7 @@ typedef struct {
     const Contest *contest;
     Settings for_rivals; /* --RIVAL.OPTION */
     Results results;
+    ShortText metrics[2];  /* its names, unless they are the contest's */
     int64_t planned_steps; /* of the search's own result */
 } Verdict;
 
@@ -42,14 +43,27 @@ static Group *group_named(Results *results, const char *name)
 }
 
 /* A contest may name a logged value without its split. */
-static double score(const cJSON *summary, Split split, const char *metric)
+static double score(const Results *results, const cJSON *summary, Split split, const char *metric)
 {
     const cJSON *metrics = nn_json_get(summary, "metrics");
     ShortText prefixed = nn_short_text("%s_%s", nn_split_name(split), metric);
     double value =
         nn_json_number(metrics, nn_json_get(metrics, prefixed.text) ? prefixed.text : metric);
     bool has_finished = strcmp(nn_json_text(summary, "status", ""), "finished") == 0;
-    return has_finished && isfinite(value) ? value : INFINITY;
+    return has_finished && isfinite(value) ? value : results->maximize ? -INFINITY : INFINITY;
+}
+
+/* A contest that names no metric goes by the one that the runs monitor. */
+static void take_monitored_metric(Verdict *v, const cJSON *summary)
+{
+    const cJSON *best = nn_json_get(summary, "best");
+    const char *name = nn_json_text(best, "metric", "valid_loss");
+    name += nn_starts_with(name, "valid_") ? strlen("valid_") : 0;
+    v->metrics[0] = nn_short_text("valid_%s", name);
+    v->metrics[1] = nn_short_text("test_%s", name);
+    v->results.valid_metric = v->metrics[0].text;
+    v->results.test_metric = v->metrics[1].text;
+    v->results.maximize = cJSON_IsTrue(nn_json_get(best, "maximize"));
 }
 
 /* Runs the last stage's kind of training, and adds its result to the group. */
@@ -61,6 +75,8 @@ static int compete(Verdict *v, const Stage *stage, const char *group, const char
     int status = nn_run_stage_as(p, stage, nn_path("seed%ld-%s", (long)seed, label).text, flags);
     if (status)
         return status;
+    if (!v->results.test_metric)
+        take_monitored_metric(v, p->latest);
     int64_t planned = nn_json_whole(p->latest, "total_steps");
     if (v->planned_steps && planned != v->planned_steps)
         nn_warn("%s was to have %ld updates, not %ld, so the budgets are not equal", label,
@@ -74,8 +90,8 @@ static int compete(Verdict *v, const Stage *stage, const char *group, const char
         nn_json_whole(p->latest, "parameters"),
         nn_json_whole(p->latest, "step"),
         nn_json_number(p->latest, "seconds"),
-        score(p->latest, NN_VALID_SPLIT, v->contest->valid_metric),
-        score(p->latest, NN_TEST_SPLIT, v->contest->test_metric),
+        score(&v->results, p->latest, NN_VALID_SPLIT, v->results.valid_metric),
+        score(&v->results, p->latest, NN_TEST_SPLIT, v->results.test_metric),
         designs->items[designs->count - 1],
     };
     NN_PUSH(group_named(&v->results, group)->results, result);
@@ -87,8 +103,10 @@ static void add_best_draw(Verdict *v, const Rival *rival)
 {
     const Group *drawn = group_named(&v->results, rival->title);
     Result best = drawn->results.items[drawn->results.count - v->draws];
+    double sign = v->results.maximize ? -1 : 1;
     for (int64_t i = drawn->results.count - v->draws; i < drawn->results.count; i++)
-        best = drawn->results.items[i].valid < best.valid ? drawn->results.items[i] : best;
+        if (sign * drawn->results.items[i].valid < sign * best.valid)
+            best = drawn->results.items[i];
     Group *group =
         group_named(&v->results, nn_phrase("best %s of %d", rival->title, v->draws).text);
     group->is_derived = true;
@@ -273,12 +291,14 @@ static bool check_fresh_start(const Verdict *v)
 static bool find_contest(Verdict *v)
 {
     const char *model = v->pipeline.model.text;
-    v->contest = nn_find_model(v->pipeline.call->registry, model)->model->contest;
+    v->contest = v->pipeline.contest       ? v->pipeline.contest
+                 : v->pipeline.has_choices ? &nn_contest_of_choices
+                                           : NULL;
     if (!v->contest)
         return nn_bad_input("model: %s has no search to judge; to compare runs, use `trellis runs "
                             "compare`",
                             model);
-    if (nn_split_of_metric(v->contest->valid_metric) == NN_TEST_SPLIT)
+    if (v->contest->valid_metric && nn_split_of_metric(v->contest->valid_metric) == NN_TEST_SPLIT)
         return nn_bad_input("model: %s's contest would pick its best draw by %s, a test metric",
                             model, v->contest->valid_metric);
     v->results.valid_metric = v->contest->valid_metric;

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const char *valid_metric, *test_metric;
+    bool maximize;
     int seeds;              /* that are done */
     double search_seconds;  /* of all of them */
     NN_ARRAY(Group) groups; /* the search's own comes first */

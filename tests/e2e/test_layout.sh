@@ -60,7 +60,7 @@ test_only_storage_and_the_cloud_know_of_buckets() {
 test_base_names_no_model_or_loader_and_they_use_only_its_public_headers() {
     cd "$PROJECT" || return
     exits 1 grep -rnE '#include "(models|dataloaders|tests)/' base
-    exits 1 grep -rniE 'enas|mnist_cnn|resnet|lstm_lm|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base
+    exits 1 grep -rniE 'enas|mnist_cnn|resnet|lstm_lm|corpus|random_tokens|[a-z]_dataloader\b *[;,)]' base --exclude enas.c # the strategy
     exits 1 grep -rnP '#include "base/(?!(model|train|dataloader|op|kernels/scalar)\.h)' --exclude-dir tests models dataloaders template
 }
 

@@ -11,6 +11,7 @@
 #include "base/hub/names.h"
 #include "base/hub/reply.h"
 #include "base/input/vocabulary.h"
+#include "base/model/architecture.h"
 #include "base/model/renaming.h"
 #include "base/serve/server.h"
 #include "base/transfer/source.h"
@@ -563,6 +564,56 @@ static bool seed_cell(Buffer *out, int variant)
             NULL});
 }
 
+/* Declares choices, as a model's `build` would with that architecture given. */
+static bool build_choices(SearchSpace *space)
+{
+    Network network = {.space = space};
+    Builder *b = nn_root_builder(&network);
+    nn_new_choice(b, "op", "skip", "k3");
+    nn_new_input(b, "input", 3);
+    nn_new_subset(b, "skips", 3);
+    for (int64_t i = nn_ok() && nn_close_choices(space) ? space->sizes.count - 1 : -1; i >= 0; i--)
+        require(space->values.items[i] >= 0 && space->values.items[i] < space->sizes.items[i],
+                "each decision is in range");
+    nn_free_network(&network);
+    nn_free_search_space(space);
+    return conclude("sample");
+}
+
+static bool feed_architecture(const uint8_t *bytes, size_t size)
+{
+    SearchSpace space = {0};
+    put("sample.json", bytes, size);
+    nn_read_architecture("sample.json", "net", &space.given);
+    return build_choices(&space);
+}
+
+static bool seed_architecture(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "{\"format_version\":1,\"model\":\"net\",\"choices\":{\"op\":\"k3\",\"input\":2,\"skips\":[0,2]}}",
+            NULL});
+}
+
+static bool feed_choices(const uint8_t *bytes, size_t size)
+{
+    SearchSpace space = {0};
+    char *text = nn_copy_span(size ? (const char *)bytes : "", size);
+    if (strchr(text, '='))
+        nn_architecture_from_text(text, "sample", &space.given);
+    else
+        nn_architecture_from_numbers(text, "sample", &space.given);
+    free(text);
+    return build_choices(&space);
+}
+
+static bool seed_choices(Buffer *out, int variant)
+{
+    return seed_among(out, variant, (const char *[]){"op=k3 input=2 skips=0,2", "1 2 1 0 1", NULL});
+}
+
 static bool feed_tuning(const uint8_t *bytes, size_t size)
 {
     put("sample.yaml", bytes, size);
@@ -772,6 +823,7 @@ const Target targets[] = {
     TARGET(request), TARGET(body),
     TARGET(text), TARGET(corpus), TARGET(tokenizer), TARGET(config), TARGET(safetensors),
     TARGET(cell), TARGET(tuning), TARGET(machines), TARGET(hub_name), TARGET(hub_reply),
-    TARGET(pretrained), TARGET(shards), TARGET(renaming), {0},
+    TARGET(pretrained), TARGET(shards), TARGET(renaming), TARGET(architecture),
+    TARGET(choices), {0},
 };
 /* clang-format on */

@@ -68,6 +68,9 @@ for model in "${models[@]}"; do
     table '^(Model|Trainer)' <<<"$own"
 done
 
+printf '\n## Architecture search\n\nOf every [searchable model](search.md).\n'
+run_rows "$build/tests/searchable_trellis" --model stack | table '^(Architecture|Search|Strategy)'
+
 printf '\n## Loaders\n\nLoaders that have an option of the same name share its row.\n'
 for loader in "${loaders[@]}"; do
     run_rows "$build/trellis" --dataloader "$loader" | awk -F'\t' -v OFS='\t' -v loader="$loader" '$1 ~ /^Loader/ { $1 = loader; print }'

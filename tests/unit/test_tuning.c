@@ -271,7 +271,47 @@ TEST(a_long_study_still_finds_the_way_down)
     nn_free_tuning(&t);
 }
 
-RUN_TESTS(CASE(both_formats_say_the_same), CASE(zero_and_empty_mean_not_given),
+static bool has_few_ones(const void *context, const double *point)
+{
+    (void)context;
+    return (point[0] == 1) + (point[1] == 1) + (point[2] == 1) < 2;
+}
+
+/* The least number of values that differ from 2, among 80 points of 3^12. */
+static double fewest_wrong(Algorithm algorithm, uint64_t seed)
+{
+    Space space = {0};
+    for (int i = 0; i < 12; i++)
+        NN_PUSH(space, (Parameter){nn_format("x%d", i), .type = NN_INTEGER, .max = 2});
+    Search search = {&space, algorithm, seed, 80, .allows = has_few_ones};
+    double least = INFINITY;
+    while (search.tried.count < search.budget) {
+        Observation seen = {0};
+        assert_true(nn_suggest(&search, seen.point));
+        assert_true(has_few_ones(NULL, seen.point) && !nn_was_tried(&search, seen.point));
+        for (int i = 0; i < space.count; i++)
+            seen.loss += seen.point[i] != 2;
+        least = fmin(least, seen.loss);
+        seen.loss = search.tried.count % 9 == 4 ? NAN : seen.loss; /* a failed trial */
+        NN_PUSH(search.tried, seen);
+    }
+    free(search.tried.items);
+    nn_free_space(&space);
+    return least;
+}
+
+TEST(evolution_beats_random_search_among_the_points_that_are_allowed)
+{
+    double evolved = 0, drawn = 0;
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        evolved += fewest_wrong(NN_EVOLUTION_SEARCH, seed) / 10;
+        drawn += fewest_wrong(NN_RANDOM_SEARCH, seed) / 10;
+    }
+    assert_true(evolved < drawn - 0.5);
+}
+
+RUN_TESTS(CASE(evolution_beats_random_search_among_the_points_that_are_allowed),
+          CASE(both_formats_say_the_same), CASE(zero_and_empty_mean_not_given),
           CASE(a_mistake_is_named_with_its_line), CASE(scales_follow_their_formulas),
           CASE(a_value_survives_being_written_and_placed),
           CASE(every_search_covers_a_finite_space_once),

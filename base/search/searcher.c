@@ -1,0 +1,106 @@
+/* A search's options, and its place in an experiment. */
+#include <string.h>
+
+#include "base/search/strategy.h"
+
+typedef ArchitectureSearch S;
+
+#define TITLE "Search of"
+#define STRATEGY_TITLE "Strategy"
+
+static const Option options[] = {
+    NN_CHOICE(S, strategy, "evolution", nn_strategy_names, "how to search"),
+    NN_FLOAT(S, max_parameters, 0, "most parameters of the network; 0 for no limit"),
+    NN_FLOAT(S, max_flops, 0, "its most multiply-adds for one example; 0 for no limit"),
+    NN_FLOAT(S, max_latency, 0, "its most ms to predict one example here; 0 for no limit"),
+    NN_INT(S, search_candidates, 200, "networks that are scored once the weights are trained",
+           .min = 1, .max = 100000),
+    NN_INT(S, score_batches, 16, "validation batches that score each; 0 for all"),
+    NN_INT(S, norm_batches, 8, "training batches that give each its batch-norm statistics",
+           .min = 1),
+    NN_INT(S, finalists, 5, "the best of them are scored again, on all validation data", .min = 1),
+    {0},
+};
+
+static const Component component = {
+    .help = "unless it is given an architecture", .size = sizeof(S), .options = options};
+
+static bool bind(Experiment *e)
+{
+    void *state = NULL;
+    nn_bind_part(e, TITLE, "the model", &component, &state);
+    S *s = e->search = state;
+    s->experiment = e;
+    s->space = &e->space;
+    TextList names = nn_split_text(nn_strategy_names, "|");
+    for (int i = 0; nn_ok() && nn_strategies[i]; i++) {
+        nn_bind_part(e, STRATEGY_TITLE, names.items[i], &nn_strategies[i]->info, &state);
+        NN_PUSH(s->states, state);
+    }
+    nn_list_free(&names);
+    return nn_ok();
+}
+
+bool nn_is_search_option(const Experiment *e, const Binding *binding)
+{
+    return e->search && (nn_starts_with(binding->section, TITLE " ") ||
+                         nn_starts_with(binding->section, STRATEGY_TITLE " "));
+}
+
+static void follow_build(Experiment *e, Builder *b)
+{
+    S *s = e->search;
+    s->decisions = (int)s->space->sizes.count;
+    if (!nn_is_open(s->space)) {
+        if (e->may_train)
+            nn_check_budget(s);
+        return;
+    }
+    s->plan = nn_strategies[s->strategy];
+    s->state = s->states.items[s->strategy];
+    s->own_trainer = e->trainer;
+    s->own_state = e->trainer_state;
+    e->trainer = &nn_search_trainer;
+    e->trainer_state = s;
+    if (s->plan->build)
+        s->plan->build(s->state, s, nn_as_optional(nn_child(b, NN_SEARCH_WEIGHTS)));
+}
+
+/* The trainer's `destroy`, which comes while the data and the device are still there. */
+void nn_step_down(void *search)
+{
+    S *s = search;
+    nn_close_scoring(s);
+    if (s->own_trainer->info.destroy)
+        s->own_trainer->info.destroy(s->own_state);
+    s->experiment->trainer = s->own_trainer;
+    s->experiment->trainer_state = s->own_state;
+}
+
+static void close_search(Experiment *e)
+{
+    S *s = e->search;
+    for (int64_t i = 0; i < s->states.count; i++) {
+        if (nn_strategies[i]->info.destroy)
+            nn_strategies[i]->info.destroy(s->states.items[i]);
+        free(s->states.items[i]);
+    }
+    nn_forget_networks(s);
+    free(s->states.items);
+    free(s->fallback);
+    free(s);
+}
+
+const Searcher nn_searcher = {bind, follow_build, close_search};
+
+int *nn_copy_architecture(const S *s, const int *from)
+{
+    int *values = nn_alloc((size_t)s->decisions, sizeof *values);
+    return from ? memcpy(values, from, (size_t)s->decisions * sizeof *values) : values;
+}
+
+void nn_draw_uniformly(const S *s, Rng *rng, int *values)
+{
+    for (int i = 0; i < s->decisions; i++)
+        values[i] = (int)nn_random_below(rng, s->space->sizes.items[i]);
+}
