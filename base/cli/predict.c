@@ -29,7 +29,8 @@ typedef struct {
 
 static const Option options[] = {
     NN_TEXT(Predict, text, NULL,
-            "the input, instead of files: words, a table's row, or a JSON object of fields"),
+            "the input, instead of files: words, a table's row, or a JSON object of fields",
+            .may_be_empty = true),
     NN_TEXT(
         Predict, output, NULL,
         "a file to write, instead of standard output; for images a folder, by default predictions",
@@ -376,6 +377,8 @@ static bool check_inputs(Predict *p, const TextList *words)
     const Experiment *e = &p->experiment;
     bool is_sampled = !e->data.sequence && !nn_needed_fields(&e->ports),
          has_input = p->text || words->count > 1;
+    if (p->text && !*p->text && !e->data.sequence)
+        return nn_bad_input("--text: it is empty, and only a language model starts from nothing");
     if (p->samples && !is_sampled)
         return nn_bad_input("--samples: the model needs an input; give a file, or --text");
     if (is_sampled && !has_input && !p->samples)

@@ -30,6 +30,7 @@ typedef struct {
     bool above, below;   /* exclude min, or max, itself */
     PathUse path;        /* a path is relative to the user's working directory */
     bool joins_list;     /* text with commas between its parts may be given as a list */
+    bool may_be_empty;   /* text for which "" is a value */
     bool names_columns;  /* a list whose items may hold spaces, quotes, and commas written as \, */
     bool shapes_network; /* saved weights make sense only under the value they were trained with */
     bool may_be_auto; /* a number that also takes "auto", as NN_AUTO, until the data settles it */

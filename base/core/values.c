@@ -201,7 +201,7 @@ static bool set_scalar(const Option *option, void *field, const char *text)
     }
     switch (option->type) {
     case NN_OPTION_TEXT:
-        if (!*text)
+        if (!*text && !option->may_be_empty)
             return false;
         free(*(char **)field);
         *(char **)field = stored_text(option, text);
