@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/input/decimals.h"
-#include "base/input/examples.h"
 #include "base/input/pixels.h"
 #include "base/input/places.h"
 #include "base/input/surprises.h"
@@ -45,6 +44,14 @@ static bool pick_fields(const Columns *columns, const CsvRow *header, const CsvR
     return nn_ok();
 }
 
+bool nn_store_text_cell(Example example, const char *name, Field cell)
+{
+    const DataSpec *spec = example.among.spec;
+    bool is_missing =
+        spec->columns.count && !spec->tokenizer && nn_is_missing(nn_datum_of(cell, (Dialect){0}));
+    return nn_store_text(example, name, cell.text, is_missing ? 0 : cell.size);
+}
+
 /* With named fields, the input is a whole example. */
 static void append_example(const DataSpec *spec, const float *encoded, size_t width,
                            const Field *fields, Buffer *input)
@@ -61,11 +68,10 @@ static void append_example(const DataSpec *spec, const float *encoded, size_t wi
     memcpy(example.input, encoded, width * sizeof *encoded);
     for (int64_t i = 0; nn_ok() && i < spec->columns.count; i++) {
         const char *name = spec->columns.items[i].name;
-        Datum datum = nn_datum_of(fields[i], (Dialect){0});
         if (spec->columns.items[i].is_field && nn_field_spec(spec, name)->kind == NN_AS_IMAGE)
             nn_bad_input("%s is an image, so give the row as a JSON object or in a file", name);
         else if (spec->columns.items[i].is_field)
-            nn_store_text(example, name, datum.text, datum.size);
+            nn_store_text_cell(example, name, fields[i]);
     }
     nn_append(input, one.memory, nn_example_size(spec));
     free(one.memory);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/formats/base64.h"
+#include "base/input/parse.h"
 #include "base/input/pixels.h"
 #include "base/runtime/predict.h"
 
@@ -121,25 +122,17 @@ static bool read_image(const Experiment *e, const char *name, const char *text, 
     return nn_ok();
 }
 
-/* In a table, NA and the like are no text. */
-static bool store_cell(Example example, const char *name, Field text)
-{
-    bool is_missing =
-        example.among.spec->columns.count && nn_is_missing(nn_datum_of(text, (Dialect){0}));
-    return nn_store_text(example, name, text.text, is_missing ? 0 : text.size);
-}
-
 static bool read_field(const Experiment *e, const InputPort *port, const cJSON *value,
                        Request *request, Example example)
 {
     const FieldSpec *f = port->field;
     const char *text = nn_json_text(value, "b64", cJSON_GetStringValue(value));
     if (nn_is_text_field(f) && (text || cJSON_IsNull(value)))
-        return store_cell(example, f->name, nn_trimmed(text ? text : ""));
+        return nn_store_text_cell(example, f->name, nn_trimmed(text ? text : ""));
     if (nn_is_text_field(f) && example.among.spec->columns.count &&
         (cJSON_IsNumber(value) || cJSON_IsBool(value))) { /* a cell such as 42, and no token's id */
         char *printed = cJSON_PrintUnformatted(value);
-        bool stored = store_cell(example, f->name, nn_trimmed(printed ? printed : ""));
+        bool stored = nn_store_text_cell(example, f->name, nn_trimmed(printed ? printed : ""));
         cJSON_free(printed);
         return stored;
     }
@@ -246,7 +239,7 @@ bool nn_parse_fields(const Experiment *e, const char *bytes, size_t size, Reques
     const FieldSpec *only = only_field(e);
     bool has_own = e->loader->loader->parse && e->loader->loader->parse != nn_parse_input;
     if (only && nn_is_text_field(only) && !has_own && !is_object_with(bytes, size, only->name))
-        return store_cell(begin_example(e, request), only->name, (Field){bytes, size});
+        return nn_store_text_cell(begin_example(e, request), only->name, (Field){bytes, size});
     if (size && *bytes == '{') {
         cJSON *instance = nn_parse_json(bytes, size, "the input");
         bool read = instance && read_members(e, instance, request);

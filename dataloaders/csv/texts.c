@@ -209,9 +209,10 @@ bool sheet_store_texts(const Sheets *s, const Sheet *sheet, const CsvRow *row, E
     for (int64_t i = 0; nn_ok() && i < s->spec->columns.count; i++) {
         if (!is_text(s, sheet, i))
             continue;
-        Datum cell = sheet_cell(sheet, row, sheet->inputs.items[i]);
-        nn_store_text(example, s->spec->columns.items[i].name, cell.size ? cell.text : "",
-                      cell.size);
+        int64_t place = sheet->inputs.items[i];
+        bool is_there = place >= 0 && place < row->fields.count;
+        nn_store_text_cell(example, s->spec->columns.items[i].name,
+                           is_there ? row->fields.items[place] : (Field){"", 0});
     }
     return nn_ok();
 }
