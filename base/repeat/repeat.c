@@ -1,6 +1,7 @@
 #include "base/repeat/repeat.h"
 
 #include "base/core/remote.h"
+#include "base/hub/hub.h"
 #include "base/jobs/job.h"
 #include "base/notebook/record.h"
 #include "base/pipeline/pipeline.h"
@@ -69,6 +70,8 @@ static bool check_data(Repeat *r)
                                                   : e.options.seed;
         if (r->folds && e.options.fold)
             nn_bad_input("fold: --folds runs every one");
+        if (e.options.init_from && nn_is_hub_name(e.options.init_from)) /* now with its commit */
+            nn_add_flag(&p->call->flags, "init_from", e.options.init_from);
     }
     nn_close_experiment(&e);
     nn_free_settings(&flags);
