@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/autograd/graph.h"
+#include "base/core/patterns.h"
 #include "base/core/random.h"
 #include "base/formats/digest.h"
 #include "base/kernels/basic.h"
@@ -214,6 +215,20 @@ size_t nn_weight_bytes(const Network *network)
     for (int64_t i = 0; i < network->weights.count; i++)
         size += nn_slot_bytes(nn_slot(network->weights.items[i].tensor));
     return size;
+}
+
+ShortText nn_pattern_name(Weight weight)
+{
+    bool is_unnamed = weight.role == NN_HEAD_WEIGHT && !nn_matches_parts("head", weight.name);
+    return nn_short_text("%s%s", is_unnamed ? "head." : "", weight.name);
+}
+
+TextList nn_pattern_names(const Network *network)
+{
+    TextList names = {0};
+    for (int64_t i = 0; i < network->weights.count; i++)
+        nn_list_add(&names, nn_pattern_name(network->weights.items[i]).text);
+    return names;
 }
 
 bool nn_never_changes(Tensor weight)

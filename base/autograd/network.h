@@ -57,6 +57,10 @@ int64_t nn_parameter_count(const Network *network);
 /* Of all that is saved, whether trained or not. */
 size_t nn_weight_bytes(const Network *network);
 
+/* What options such as `freeze` match: its name, after "head." if it is a head by another name. */
+ShortText nn_pattern_name(Weight weight);
+TextList nn_pattern_names(const Network *network);
+
 /* The run's options have frozen it. That is not said of a buffer, which its model may write. */
 bool nn_never_changes(Tensor weight);
 /* The accumulated gradient, or NULL if nothing has touched the weight. */

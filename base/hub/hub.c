@@ -17,7 +17,7 @@
 #define NOT_HERE "no such file or folder here, and not in the cache"
 #define OFFLINE_VARIABLES "HF_HUB_OFFLINE TRANSFORMERS_OFFLINE"
 
-static const char *const optional_files[] = {
+static const char *const usual_files[] = {
     "tokenizer.json",        "tokenizer_config.json",     "generation_config.json",  "modules.json",
     "1_Pooling/config.json", "sentence_bert_config.json", "preprocessor_config.json"};
 static const char *const pickled_files[] = {"pytorch_model.bin", "pytorch_model.bin.index.json"};
@@ -211,23 +211,15 @@ static bool fetch_config(Fetch *f)
     return f->reply.status ? false : nn_fail_in(NOT_HERE);
 }
 
-static bool fetch_optional_files(Fetch *f)
+/* False if that leaves open whether the model has the file. */
+static bool fetch_optional(Fetch *f, const char *name)
 {
-    Buffer unknown = {0};
-    for (int i = 0; nn_ok() && i < NN_COUNT(optional_files); i++) {
-        if (fetch_if_there(f, optional_files[i]) != NN_NOT_CACHED)
-            continue;
-        /* A file that is known to exist must not be passed over. */
-        bool is_unanswered = !f->reply.status || f->reply.status >= 400;
-        if (nn_ok() || (is_unanswered && fall_back_on_cache(f)))
-            nn_appendf(&unknown, "%s%s", unknown.size ? ", " : "", optional_files[i]);
-    }
-    if (nn_ok() && unknown.size && (holds(f->model, WEIGHTS) || holds(f->model, INDEX)))
-        nn_warn("the cache does not say whether %s has %s; going on without. One run online "
-                "settles it",
-                f->model->name.text, unknown.data);
-    nn_buffer_free(&unknown);
-    return nn_ok();
+    if (fetch_if_there(f, name) != NN_NOT_CACHED)
+        return true;
+    /* A file that is known to exist must not be passed over. */
+    if (!nn_ok() && (!f->reply.status || f->reply.status >= 400))
+        fall_back_on_cache(f);
+    return false;
 }
 
 static bool fetch_shards(Fetch *f)
@@ -291,13 +283,30 @@ bool nn_fetch_hub_config(const char *source, HubModel *model)
     return nn_ok() || nn_fail_in("%s", source);
 }
 
+bool nn_fetch_hub_file(HubModel *model, const char *name)
+{
+    if (!nn_ok())
+        return false;
+    Fetch f = {.model = model};
+    if (!nn_is_plain_path(name))
+        nn_bad_input("\"%s\" is not a file of the model", nn_excerpt(name).text);
+    else if (!fetch_optional(&f, name) && nn_ok())
+        nn_warn("the cache does not say whether %s has %s; going on without. One run online "
+                "settles it",
+                model->name.text, name);
+    nn_close_hub_client(&f.client);
+    return nn_ok() || nn_fail_in("%s", model->name.text);
+}
+
 bool nn_fetch_hub_model(HubModel *model)
 {
     if (!nn_ok())
         return false;
     Fetch f = {.model = model};
     /* The weights come last, so that a snapshot of ours that has them is whole. */
-    if (fetch_optional_files(&f) && fetch_weights(&f) && !model->is_offline)
+    for (int i = 0; nn_ok() && i < NN_COUNT(usual_files); i++)
+        fetch_optional(&f, usual_files[i]);
+    if (nn_ok() && fetch_weights(&f) && !model->is_offline)
         nn_cache_commit(model);
     nn_close_hub_client(&f.client);
     return nn_ok() || nn_fail_in("%s", model->name.text);

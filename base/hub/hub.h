@@ -24,7 +24,9 @@ bool nn_refuse_missing_source(const char *source);
 /* Finds the commit and brings config.json alone, so that a model can be refused before its weights
  * are fetched. This is the one request for a model that is cached. */
 bool nn_fetch_hub_config(const char *source, HubModel *model);
-/* Then brings the safetensors weights, and the tokenizer's and preprocessing files that exist. */
+/* Then brings another small file, if the model has it. */
+bool nn_fetch_hub_file(HubModel *model, const char *name);
+/* Or the safetensors weights, and the usual files for a tokenizer and preprocessing that exist. */
 bool nn_fetch_hub_model(HubModel *model);
 
 /* Whether libcurl is there. Without it, only cached models can be had. */

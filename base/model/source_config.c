@@ -61,13 +61,20 @@ void nn_refuse_setting(Pretrained *p, const char *key, const char *format, ...)
     free(value);
 }
 
+/* The message shows a value without its quotes. */
+static void refuse_type(Pretrained *p, const char *key, const char *expected)
+{
+    nn_refuse_setting(p, key, "expected %s%s", expected,
+                      cJSON_IsString(nn_config(p, key)) ? ", without quotes" : "");
+}
+
 double nn_config_number(Pretrained *p, const char *key, double otherwise)
 {
     const cJSON *json = nn_config(p, key);
     if (cJSON_IsNumber(json) && isfinite(json->valuedouble))
         return json->valuedouble;
     if (json)
-        nn_refuse_setting(p, key, "expected a number");
+        refuse_type(p, key, "a number");
     return otherwise;
 }
 
@@ -75,7 +82,7 @@ bool nn_config_flag(Pretrained *p, const char *key, bool otherwise)
 {
     const cJSON *json = nn_config(p, key);
     if (json && !cJSON_IsBool(json))
-        nn_refuse_setting(p, key, "expected true or false");
+        refuse_type(p, key, "true or false");
     return cJSON_IsBool(json) ? cJSON_IsTrue(json) : otherwise;
 }
 
@@ -95,7 +102,7 @@ int nn_config_count(Pretrained *p, const char *key, int otherwise)
         return otherwise;
     if (nn_json_count(json, INT_MAX, &count) && count)
         return (int)count;
-    nn_refuse_setting(p, key, "expected a whole number from 1 up");
+    refuse_type(p, key, "a whole number from 1 up");
     return 1; /* which is safe to divide by */
 }
 

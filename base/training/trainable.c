@@ -5,14 +5,7 @@
 #include "base/core/patterns.h"
 #include "base/core/values.h"
 #include "base/layers/adapters.h"
-
-static TextList weight_names(const Network *network)
-{
-    TextList names = {0};
-    for (int64_t i = 0; i < network->weights.count; i++)
-        nn_list_add(&names, network->weights.items[i].name);
-    return names;
-}
+#include "base/transfer/source.h"
 
 /* What may be new, and so must be trained in full. */
 static bool is_head(Weight weight)
@@ -60,11 +53,12 @@ static void add_adapters(Experiment *e)
 static bool is_to_freeze(const Experiment *e, Weight weight, bool is_adapter)
 {
     const RunOptions *o = &e->options;
+    ShortText name = nn_pattern_name(weight);
     if (!o->lora_rank)
-        return nn_is_chosen(o->freeze, weight.name);
+        return nn_is_chosen(o->freeze, name.text);
     bool trains =
-        is_adapter || nn_trains_beside_adapters(e, weight) || nn_is_chosen(o->reinit, weight.name);
-    return nn_is_chosen_or(o->freeze, weight.name, !trains);
+        is_adapter || nn_trains_beside_adapters(e, weight) || nn_is_chosen(o->reinit, name.text);
+    return nn_is_chosen_or(o->freeze, name.text, !trains);
 }
 
 int64_t nn_trained_parameter_count(const Network *network)
@@ -83,7 +77,7 @@ bool nn_choose_trained_weights(Experiment *e)
     int64_t built = network->weights.count;
     if (o->lora_rank)
         add_adapters(e);
-    TextList names = weight_names(network);
+    TextList names = nn_pattern_names(network);
     nn_check_patterns("freeze", o->freeze, &names, "weight");
     for (int64_t i = 0; nn_ok() && i < names.count; i++) {
         Slot *slot = nn_slot(network->weights.items[i].tensor);
@@ -105,7 +99,7 @@ static void scale_rates(Run *run, const char *pattern, float factor)
         Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
         for (int64_t j = 0; j < optimizer->weights.count; j++) {
             Optimized *item = &optimizer->weights.items[j];
-            if (nn_matches_parts(pattern, item->weight.name)) {
+            if (nn_matches_parts(pattern, nn_pattern_name(item->weight).text)) {
                 item->rate_scale = factor;
                 has_trained = true;
             }
@@ -120,7 +114,7 @@ bool nn_scale_learning_rates(Run *run)
 {
     const char *option = "learning_rate_scale";
     TextList items = nn_split_patterns(option, nn_options(run)->learning_rate_scale),
-             names = weight_names(&run->experiment->network);
+             names = nn_pattern_names(&run->experiment->network);
     for (int64_t i = 0; nn_ok() && i < items.count; i++) {
         char *pattern = items.items[i], *sign = strrchr(pattern, '=');
         double factor = 0;
@@ -139,6 +133,21 @@ bool nn_scale_learning_rates(Run *run)
     return nn_ok();
 }
 
+static void warn_of_frozen_noise(const Experiment *e)
+{
+    const Source *source = nn_source_of(e);
+    TextList names = {0};
+    for (int64_t i = 0; source && i < source->fresh.weights.count; i++)
+        if (nn_never_changes(source->fresh.weights.items[i].tensor))
+            nn_list_add(&names, source->fresh.weights.items[i].name);
+    if (names.count)
+        nn_warn("these weights are new and frozen, so they stay untrained: %s",
+                nn_some_names(&names).text);
+    else if (!e->options.init_from && !e->options.load_path)
+        nn_warn("the frozen weights are random, since neither init_from nor load_path is set");
+    nn_list_free(&names);
+}
+
 void nn_log_trained_weights(const Run *run)
 {
     const Network *network = &run->experiment->network;
@@ -152,9 +161,8 @@ void nn_log_trained_weights(const Run *run)
                                         adapted == 1 ? "" : "s")
                               .text
                         : "");
-    if (trained < all && !run->state.step && !nn_options(run)->init_from &&
-        !nn_options(run)->load_path)
-        nn_warn("the frozen weights are random, since neither init_from nor load_path is set");
+    if (trained < all && !run->state.step)
+        warn_of_frozen_noise(run->experiment);
     for (int64_t i = 0; i < run->optimizers.count; i++) {
         const Optimizer *optimizer = &run->optimizers.items[i]->optimizer;
         for (int64_t j = 0; j < optimizer->weights.count; j++)

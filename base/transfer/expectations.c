@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/input/vocabulary.h"
 #include "base/runtime/saved.h"
 #include "base/tokenizer/tokenizer.h"
 
@@ -23,12 +24,11 @@ static bool take_tokenizer(Source *s, const Config *config)
 {
     const Binding *option = nn_find_option(config, "tokenizer");
     TextList paths = option ? nn_paths_to_read(option) : (TextList){0};
-    const char *given = paths.count ? paths.items[0] : NULL;
-    Path own = nn_source_file(s, NN_TOKENIZER_FILE);
-    if (!nn_ok() || (!nn_exists(own.text) && !given))
-        return nn_bad_input("%s has no " NN_TOKENIZER_FILE "; name one with --tokenizer",
-                            s->name.text);
-    return (s->own.data.tokenizer = nn_read_tokenizer(nn_exists(own.text) ? own.text : given));
+    if (!nn_read_source_tokenizer(s) ||
+        !nn_use_tokenizer(&s->own.data, paths.count ? paths.items[0] : NULL))
+        return false;
+    return s->own.data.tokenizer ||
+           nn_bad_input("%s has no " NN_TOKENIZER_FILE "; name one with --tokenizer", s->name.text);
 }
 
 static void add_text_column(DataSpec *data, const char *name, int length)

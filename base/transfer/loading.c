@@ -24,11 +24,9 @@ static bool is_head(const Loading *l, int64_t i)
     return l->weights[i].role == NN_HEAD_WEIGHT;
 }
 
-static bool choose_by_option(Loading *l)
+static bool choose_by_option(Loading *l, const Network *network)
 {
-    TextList names = {0};
-    for (int64_t i = 0; i < l->count; i++)
-        nn_list_add(&names, l->weights[i].name);
+    TextList names = nn_pattern_names(network);
     const char *reinit = l->experiment->options.reinit;
     nn_check_patterns("reinit", reinit, &names, "weight");
     for (int64_t i = 0; i < l->count; i++)
@@ -221,16 +219,17 @@ static void fill(const Loading *l)
 {
     Source *s = l->source;
     TextList left = find_left_over(l);
-    Network fresh = {0}, loaded = {0};
+    Network loaded = {0};
+    s->fresh.weights.count = 0;
     for (int64_t i = 0; i < l->count; i++) {
         if (l->is_new[i])
-            NN_PUSH(fresh.weights, l->weights[i]);
+            NN_PUSH(s->fresh.weights, l->weights[i]);
         else
             NN_PUSH(loaded.weights, l->weights[i]);
     }
     if (nn_ok() && !loaded.weights.count)
         nn_bad_input("init_from: no weight is left to load from %s", s->name.text);
-    if (nn_allocate_weights(&fresh) && nn_reserve_weights(&loaded))
+    if (nn_allocate_weights(&s->fresh) && nn_reserve_weights(&loaded))
         for (int64_t i = 0; nn_ok() && i < l->count; i++)
             if (!l->is_new[i])
                 load_weight(l, i);
@@ -240,8 +239,8 @@ static void fill(const Loading *l)
         s->has_reported = true;
         record_origin(s, l->experiment);
         report(l, &loaded, &left);
+        nn_warn_of_adapters_rate(s, &l->experiment->options);
     }
-    free(fresh.weights.items);
     free(loaded.weights.items);
     nn_list_free(&left);
 }
@@ -253,7 +252,7 @@ static bool initialize(Initializer *self, Experiment *e, const Network *network)
         return false;
     l.matches = nn_match_weights(l.source, network, e->model_state);
     l.is_new = nn_alloc((size_t)l.count, sizeof *l.is_new);
-    if (nn_ok() && choose_by_option(&l) && choose_head(&l) && check_matches(&l))
+    if (nn_ok() && choose_by_option(&l, network) && choose_head(&l) && check_matches(&l))
         fill(&l);
     nn_free_matches(l.matches, l.count);
     free(l.is_new);

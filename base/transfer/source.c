@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/core/values.h"
 #include "base/jobs/job.h"
 #include "base/jobs/saved_models.h"
 #include "base/storage/storage.h"
+#include "base/tokenizer/tokenizer.h"
 
 #define RECIPE                                                                                     \
     "@(optimizer|learning_rate|lr_*|warmup_steps|momentum|nesterov|beta?|epsilon|weight_decay|"    \
@@ -15,6 +17,7 @@ static void close_source(Initializer *initializer)
 {
     Source *s = (Source *)initializer;
     nn_close_weight_files(&s->weights);
+    free(s->fresh.weights.items);
     nn_free_pretrained(&s->config);
     nn_close_experiment(&s->own);
     free(s);
@@ -25,25 +28,38 @@ Source *nn_source_of(const Experiment *e)
     return (Source *)e->initializer;
 }
 
-static bool fetch_all(Source *s)
+static bool may_fetch(const Source *s)
 {
-    if (*s->hub.commit.text && !s->is_whole && !s->only_peeks && nn_ok())
-        s->is_whole = nn_fetch_hub_model(&s->hub);
-    return nn_ok();
+    return *s->hub.commit.text && !s->only_peeks;
 }
 
 Path nn_source_file(Source *s, const char *name)
 {
-    if (strcmp(name, NN_SOURCE_CONFIG) != 0)
-        fetch_all(s);
+    if (may_fetch(s))
+        nn_fetch_hub_file(&s->hub, name);
     return nn_path("%s/%s", s->folder.text, name);
+}
+
+bool nn_read_source_tokenizer(Source *s)
+{
+    bool reads_text = s->config.reads == NN_READS_RUNNING_TEXT || s->config.reads == NN_READS_TEXTS;
+    if (!reads_text || s->has_sought_tokenizer)
+        return nn_ok();
+    s->has_sought_tokenizer = true;
+    Path path = nn_source_file(s, NN_TOKENIZER_FILE);
+    if (nn_ok() && nn_exists(path.text))
+        s->own.data.tokenizer = nn_read_tokenizer(path.text);
+    return nn_ok();
 }
 
 bool nn_open_source_weights(Source *s)
 {
     Safetensors file;
-    if (s->weights.files.count || !fetch_all(s))
+    if (s->weights.files.count || !nn_ok())
         return nn_ok();
+    /* A tokenizer that is refused must not cost the download. */
+    if (may_fetch(s) && !(nn_read_source_tokenizer(s) && nn_fetch_hub_model(&s->hub)))
+        return false;
     if (s->kind != NN_OWN_SOURCE)
         return nn_open_weight_files(&s->weights, s->path.text);
     return nn_open_found_weights(&s->own, &file) && nn_add_weight_file(&s->weights, file);
@@ -155,6 +171,11 @@ static const Option *loader_options(const Source *s, const Registry *registry)
     return item->name ? item->loader->info.options : NULL;
 }
 
+static bool had_adapters(const Source *s)
+{
+    return strcmp(nn_setting_text(&s->own.saved_options, "lora_rank", "0"), "0") != 0;
+}
+
 static bool open_own(Source *s, const Registry *registry, const char *model)
 {
     Experiment *own = &s->own;
@@ -168,13 +189,16 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
     if (!(s->model = nn_find_model(registry, model ? model : stored)))
         return false;
     s->keeps_inputs = has_fitted_inputs(&own->data);
-    inherit(s, s->model->model->info.options, "*", nn_same_name(s->model->name, stored));
+    bool is_same_model = nn_same_name(s->model->name, stored);
+    inherit(s, s->model->model->info.options, "*", is_same_model);
     if (s->keeps_inputs || own->data.sequence)
         inherit(s, loader_options(s, registry), "*", s->keeps_inputs);
     if (own->data.sequence)
         inherit(s, nn_run_component.options, "sequence_length", false);
     if (*own->origin.family.text) /* the model's own rates are for training from scratch */
         inherit(s, nn_run_component.options, RECIPE, false);
+    if (*own->origin.family.text && is_same_model && !had_adapters(s)) /* or names may differ */
+        inherit(s, nn_run_component.options, "learning_rate_scale", false);
     return true;
 }
 
@@ -243,6 +267,17 @@ Settings nn_source_options(const Source *s)
     for (int64_t i = 0; i < s->config.given.count; i++)
         nn_copy_setting(&all, &s->config.given.items[i]);
     return all;
+}
+
+void nn_warn_of_adapters_rate(const Source *s, const RunOptions *o)
+{
+    const char *rate = nn_setting_text(&s->config.suggested, "learning_rate", NULL);
+    double inherited;
+    if (had_adapters(s) && !o->lora_rank && rate && nn_parse_number(rate, &inherited) &&
+        (float)inherited == (float)o->learning_rate)
+        nn_warn("learning_rate: %s is what the adapters of %s had; all the weights may need a "
+                "tenth of that",
+                rate, s->name.text);
 }
 
 bool nn_check_source_options(const Source *s, Config *config)

@@ -22,7 +22,6 @@ typedef struct {
     Path name;         /* for people */
     Path path, folder; /* a file of weights, and its folder; or that folder twice */
     HubModel hub;      /* if its commit is set */
-    bool is_whole;     /* the Hub's files have all come */
     bool only_peeks;   /* and so fetches no weights */
 
     const NamedModel *model; /* NULL if it does not say */
@@ -30,7 +29,8 @@ typedef struct {
     Experiment own;          /* its `data` is what the weights were trained on, if that is known */
     bool keeps_inputs;       /* as they were fitted: columns' statistics, or vocabularies */
     WeightFiles weights;
-    bool has_reported;
+    Network fresh; /* the model's weights that it did not fill */
+    bool has_sought_tokenizer, has_reported;
     bool must_fill_all; /* as in an import, which trains nothing */
 } Source;
 
@@ -42,9 +42,13 @@ Source *nn_open_source(Experiment *experiment, const char *name, const char *mod
 Source *nn_source_of(const Experiment *experiment);
 /* Of a file in its folder, which may not exist. */
 Path nn_source_file(Source *source, const char *name);
+/* Into own.data, if its family reads text and its folder has one. */
+bool nn_read_source_tokenizer(Source *source);
 bool nn_open_source_weights(Source *source);
 
 /* The model, and all options that the source fills. */
 Settings nn_source_options(const Source *source);
 /* Fails if the user's options, which are in place, contradict the weights. */
 bool nn_check_source_options(const Source *source, Config *config);
+/* If a run without adapters has inherited the rate of one with them. */
+void nn_warn_of_adapters_rate(const Source *source, const RunOptions *options);

@@ -117,7 +117,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
     if (data->unlabelled)
         return;
     if (data->fields.items[0].kind == NN_AS_ROW)
-        m->table = nn_new_table_inputs(b, "table", data);
+        m->table = nn_new_table_inputs(nn_as_optional(b), "table", data);
     m->targets = nn_new_heads(b, width + m->table.width, data);
 }
 

@@ -83,10 +83,21 @@ static void take_head(Pretrained *p, int outputs)
         nn_has_head(p, outputs);
 }
 
+static int longest_text(Pretrained *p)
+{
+    double longest = nn_config_number(p, "tokenizer_config.json:model_max_length", INFINITY);
+    longest = nn_config_number(p, "sentence_bert_config.json:max_seq_length", longest);
+    return (int)fmax(fmin(longest, nn_config_count(p, "max_position_embeddings", 512)), 1);
+}
+
 static void configure(Pretrained *p)
 {
     nn_expect(p, "architectures.0", ENCODERS "|" CLASSIFIER);
     take_sizes(p);
+    int longest = longest_text(p);
+    nn_reads_texts(p, longest);
+    nn_suggest_option(p, "max_length", "%d", longest);
+
     Shape head = nn_their_shape(p, "classifier.weight");
     bool embeds = !head.rank && nn_config(p, "modules.json:0");
     if (embeds)
@@ -94,12 +105,8 @@ static void configure(Pretrained *p)
     /* An embedding model keeps a pooler that its training never used. */
     nn_give(p, "pooler", "%s",
             !embeds && nn_their_shape(p, "bert.pooler.dense.weight").rank ? "true" : "false");
-
-    double longest = nn_config_number(p, "tokenizer_config.json:model_max_length", INFINITY);
-    longest = nn_config_number(p, "sentence_bert_config.json:max_seq_length", longest);
-    longest = fmax(fmin(longest, nn_config_count(p, "max_position_embeddings", 512)), 1);
-    (head.rank && is_cross_encoder(p) ? nn_reads_text_pairs : nn_reads_texts)(p, (int)longest);
-    nn_suggest_option(p, "max_length", "%d", (int)longest);
+    if (head.rank && is_cross_encoder(p))
+        nn_reads_text_pairs(p, longest);
     if (head.rank)
         take_head(p, head.dim[0]);
 

@@ -43,8 +43,8 @@ static void configure_gpt2(Pretrained *p)
     nn_give(p, "activation", is_exact ? "exact_gelu" : "gelu");
     nn_give(p, "bias", "true");
     nn_give(p, "fused_qkv", "true");
-    take_head(p, true);
     read_text(p, context);
+    take_head(p, true);
     nn_suggest_option(p, "dropout", "%g", nn_config_number(p, "resid_pdrop", 0.1));
 }
 
@@ -99,8 +99,8 @@ static void configure_llama(Pretrained *p)
     nn_give(p, "bias", "false");
     nn_give(p, "fused_qkv", "false");
     take_rotary(p);
-    take_head(p, false);
     read_text(p, nn_config_count(p, "max_position_embeddings", 2048));
+    take_head(p, false);
     nn_suggest_option(p, "dropout", "0");
 }
 

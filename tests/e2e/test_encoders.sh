@@ -91,6 +91,14 @@ test_an_imported_bert_gives_embeddings_whatever_the_padding() {
     agrees embedder
 }
 
+test_a_text_such_as_null_is_not_missing_to_a_tokenizer() {
+    ok trellis import "$FIXTURES/embedder" e
+    printf '%s\n' text zz null '?' >in.csv
+    echo '{"text": "NA"}' >in.jsonl
+    { trellis predict e in.csv in.jsonl --json && trellis predict e --text null; } | jq -s 'map(.prediction)' >answers.json
+    holds answers.json 'length == 5 and (transpose | map(max - min) | max < 1e-5)'
+}
+
 test_an_imported_classifier_keeps_its_head_and_cuts_a_pair_as_transformers_does() {
     ok trellis import "$FIXTURES/classifier" e
     jq -c '.inputs[]' "$FIXTURES/classifier/expected.json" >in.jsonl
@@ -115,12 +123,23 @@ test_pretrained_encoders_are_fine_tuned_on_data_as_they_expect_it() {
     holds grey/export/1/manifest.json '.input.shape == [40, 40, 3], .reading.crop_share == 0.9'
     has grey/export/1/config.yaml "optimizer: adamw"
     ok trellis import "$FIXTURES/resnet" start
+    ok trellis "${run[@]}" --init_from start --dataset demo --job-dir imported
+    same_weights grey/export/1 imported/export/1
     equal "$(tensor grey/export/1 stem.norm.mean)" "$(tensor start stem.norm.mean)"
     check test "$(tensor grey/export/1 stem.norm.scale)" != "$(tensor start stem.norm.scale)"
     head -c $((6 * 3073)) /dev/zero >data_batch_1.bin
     for i in 1 3 5; do printf '\1' | dd of=data_batch_1.bin bs=3073 seek=$i conv=notrunc status=none; done
     ok trellis "${run[@]}" --init_from "$FIXTURES/resnet" --dataset data_batch_1.bin --image_shape 36 --job-dir small
     holds small/export/1/manifest.json '.input.shape == [36, 36, 3], .reading.resize_filter == "bicubic"'
+}
+
+test_a_pretrained_bert_takes_a_column_of_many_categories_and_several_heads() {
+    pairs | awk -F, '{ print $1 "," $3 "," (NR == 1 ? "city,price" : "c" NR % 70 "," NR) }' >cities.csv
+    local run=(train --config /dev/null --threads 1 --max_steps 1 --export_onnx false --init_from "$FIXTURES/embedder"
+        --dataset cities.csv --text_columns first --categorical_columns city --label_key "label,price" --verbosity debug)
+    ok trellis "${run[@]}" --freeze '!head' --job-dir heads
+    says "head2.weight trains at 10 times the rate"
+    says "new and frozen, so they stay untrained: table.embeddings"
 }
 
 test_encoders_that_are_not_computed_are_refused_by_name() {

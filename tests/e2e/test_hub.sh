@@ -40,7 +40,7 @@ test_a_model_arrives_in_the_standard_layout_and_then_costs_one_request_or_none()
     start_with_model
     ok trellis --version
     says "Hub downloads: yes"
-    ok fetch acme/tiny config
+    ok fetch acme/tiny config.json
     equal "$(ls "$said")" config.json
     ok fetch acme/tiny
     equal "$said" "$cached/snapshots/$commit"
@@ -216,7 +216,7 @@ test_without_a_network_only_a_cached_model_is_had() {
     check test ! -e "$HF_HOME/hub/models--acme--other"
     # As another client may leave it.
     rm "$cached/snapshots/$commit/1_Pooling/config.json"
-    ok fetch "acme/tiny@$commit"
+    ok fetch "acme/tiny@$commit" 1_Pooling/config.json
     says "does not say whether acme/tiny has 1_Pooling/config.json;"
 }
 
@@ -269,12 +269,42 @@ test_a_launched_run_records_the_commit_but_not_the_token() {
     exits 1 grep -r hf_secret . <(echo "$said")
 }
 
+test_a_family_gets_any_file_that_it_reads() {
+    start_hub
+    cp -r "$PROJECT/tests/fixtures/encoders/embedder" model
+    echo '{"default_prompt_name": "query"}' >model/config_sentence_transformers.json
+    publish model acme/prompted
+    exits 2 trellis import acme/prompted refused
+    says "default_prompt_name is query"
+}
+
+test_a_tokenizer_is_refused_before_the_weights_are_fetched() {
+    start_hub
+    for family in encoders/embedder language_models/llama language_models/gpt2; do
+        cp -r "$PROJECT/tests/fixtures/$family" "${family#*/}"
+        jq '.model.type = "Unigram"' "$PROJECT/tests/fixtures/tokenizers/wordpiece.json" >"${family#*/}/tokenizer.json"
+        publish "${family#*/}" "$family"
+        exits 2 trellis import "$family" refused
+        says Unigram
+    done
+    check test ! -s "$cdn/requests.log"
+}
+
+test_repeated_runs_start_from_one_commit() {
+    start_hub
+    publish "$PROJECT/tests/fixtures/encoders/embedder" acme/net
+    printf 'text,label\n%s\n' "$(printf '%s\n' {good,bad}\ play\ {1..10} | sed 's/\(\w*\).*/&,\1/')" >plays.csv
+    ok trellis repeat --seeds 2 --init_from acme/net --dataset plays.csv --text_columns text --max_steps 1 --threads 1 --export_onnx false
+    # Both before the first run.
+    equal "$(grep -c resolve/main "$hub/requests.log")" 2
+}
+
 test_the_cache_and_proxy_variables_are_heeded() {
     start_with_model
     unset HF_HOME XDG_CACHE_HOME
     for case in HOME:.cache/huggingface/hub XDG_CACHE_HOME:huggingface/hub HF_HOME:hub HUGGINGFACE_HUB_CACHE: HF_HUB_CACHE:; do
         export "${case%:*}=$PWD/${case%:*}"
-        ok fetch acme/tiny config
+        ok fetch acme/tiny config.json
         check test -e "${case/://}/models--acme--tiny/snapshots/$commit/config.json"
     done
     http_proxy=http://127.0.0.1:$(<"$cdn/port") no_proxy='' NO_PROXY='' exits 2 fetch acme/tiny

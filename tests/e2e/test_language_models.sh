@@ -50,6 +50,27 @@ test_the_configs_eos_token_ends_the_text() {
     holds answer.json ".continuation == \"he'sat\" and .finish_reason == \"stop\""
 }
 
+test_an_empty_prompt_starts_from_the_end_of_a_text() {
+    published gpt2
+    ok trellis import source export
+    : >empty.txt
+    trellis predict export empty.txt --words 4 | jq .continuation >expected.json
+    trellis predict export --text "" --words 4 >answer.json
+    holds answer.json ".continuation == $(<expected.json)"
+}
+
+test_an_import_does_not_pass_over_another_tokenizer() {
+    published gpt2
+    exits 2 trellis import source export --tokenizer "$PROJECT/tests/fixtures/tokenizers/wordpiece.json"
+    says tokenizer
+}
+
+test_a_number_in_quotes_is_named() {
+    published gpt2 '.n_positions |= tostring'
+    exits 2 trellis import source export
+    says "n_positions is 48; expected a whole number from 1 up, without quotes"
+}
+
 test_what_is_not_computed_is_refused_by_name() {
     while read -r family key value; do
         published "$family" ".$key = $value"

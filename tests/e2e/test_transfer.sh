@@ -147,6 +147,13 @@ test_a_vocabulary_stays_through_new_text_and_a_resume() {
     check cmp classes.json new/export/2/classes.json
 }
 
+test_the_rate_of_adapters_is_not_passed_on_in_silence() {
+    gpt2 m
+    ok train "${tuning[@]}" --init_from m --lora_rank 2 --learning_rate 0.003 --job-dir lora
+    ok train "${tuning[@]}" --init_from lora
+    says "learning_rate: 0.003 is what the adapters of lora had"
+}
+
 test_the_other_commands_start_from_the_source() {
     gpt2 m
     ok trellis data text.txt --init_from m
