@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/dataloader.h" /* for the tokenizer */
 #include "base/model.h"
-#include "base/tokenizer/tokenizer.h"
 
 enum { BERT_MOST_PIECES = 16 };
 

@@ -2,7 +2,7 @@
  * twice the width of the one before. The defaults make ResNet-20 for CIFAR-10, and resnet18.yaml
  * beside this file ResNet-18. At the end is the way to timm's weights. */
 #include "base/model.h"
-#include "base/core/values.h"
+#include "base/dataloader.h" /* for nn_parse_number */
 
 enum { MOST_STAGES = 5, MOST_BLOCKS = 36, MOST_CHANNELS = 4, EXPANSION = 4 };
 enum { CIFAR_STEM, IMAGENET_STEM, STRIDED_STEM };
