@@ -41,6 +41,8 @@ typedef struct {
 /* plan.c */
 Pipeline nn_new_pipeline(Invocation *call, const char *kind);
 bool nn_find_stages(Pipeline *pipeline);
+/* As the stage will be, though an architecture that it is to be given may not be there yet. */
+bool nn_configure_stage(const Pipeline *pipeline, const Stage *stage, Experiment *experiment);
 /* Checks every stage's options, and takes the folder. */
 bool nn_claim_pipeline(Pipeline *pipeline);
 /* Ends its uploads, and lets go of the folder. */

@@ -98,6 +98,18 @@ static bool check_flag(const Pipeline *p, const Setting *flag)
     return nn_ok();
 }
 
+bool nn_configure_stage(const Pipeline *p, const Stage *stage, Experiment *e)
+{
+    Settings flags = nn_stage_flags(p, stage);
+    bool follows_search = p->has_choices && stage > p->stages;
+    if (follows_search) /* so that it does not take a search's defaults */
+        nn_add_flag(&flags, "choices", "any");
+    if (nn_configure(e, p->call->registry, &flags, NN_FOR_TRAINING) && follows_search)
+        nn_set_option(&e->config, "choices", NULL);
+    nn_free_settings(&flags);
+    return nn_ok();
+}
+
 /* A mistake in the last stage's options must not wait for the first to finish. */
 static bool check_stages(Pipeline *p)
 {
@@ -105,8 +117,7 @@ static bool check_stages(Pipeline *p)
         check_flag(p, &p->call->flags.items[i]);
     for (const Stage *stage = p->stages; nn_ok() && stage->name; stage++) {
         Experiment e;
-        Settings flags = nn_stage_flags(p, stage);
-        if (nn_configure(&e, p->call->registry, &flags, NN_FOR_TRAINING) && !stage[1].name) {
+        if (nn_configure_stage(p, stage, &e) && !stage[1].name) {
             Device *device = nn_open_device(&e);
             if (device) {
                 p->device = nn_phrase("%s", device->description);
@@ -117,7 +128,6 @@ static bool check_stages(Pipeline *p)
                                    "the resolved options", &p->options);
         }
         nn_close_experiment(&e);
-        nn_free_settings(&flags);
     }
     return nn_ok();
 }

@@ -195,10 +195,50 @@ int nn_run_stage(Pipeline *p, const Stage *stage)
     return status;
 }
 
+/* The model's own options that differ in `final`, as flags. */
+static Buffer changed_options(const Experiment *search, const Experiment *final)
+{
+    char *config = nn_config_text(final);
+    Settings values = nn_flags_from_config(config);
+    Buffer text = {0};
+    for (const Option *o = final->model->info.options; o && o->name; o++) {
+        char *before = nn_option_text(nn_find_option(&search->config, o->name)),
+             *after = nn_option_text(nn_find_option(&final->config, o->name));
+        const Setting *setting = strcmp(before, after) ? nn_find_setting(&values, o->name) : NULL;
+        if (setting)
+            nn_appendf(&text, "%s--%s", text.size ? " " : "", o->name);
+        for (int64_t i = 0; setting && i < setting->values.count; i++)
+            nn_appendf(&text, " %s", setting->values.items[i]);
+        free(before);
+        free(after);
+    }
+    nn_free_settings(&values);
+    free(config);
+    return text;
+}
+
+/* A budget is for the network as the next stage will build it, which may be wider or deeper. */
+static void add_final_options(const Pipeline *p, const Stage *stage, Settings *flags)
+{
+    Experiment search, final = {0};
+    if (nn_configure(&search, p->call->registry, flags, NN_FOR_TRAINING) && search.search &&
+        nn_has_budget(search.search) && !search.search->final_options &&
+        nn_configure_stage(p, stage + 1, &final) && final.model == search.model) {
+        Buffer text = changed_options(&search, &final);
+        if (text.size)
+            nn_add_flag(flags, "final_options", text.data);
+        nn_buffer_free(&text);
+    }
+    nn_close_experiment(&final);
+    nn_close_experiment(&search);
+}
+
 int nn_run_stage_as(Pipeline *p, const Stage *stage, const char *name, Settings *flags)
 {
+    if (p->has_choices && stage[1].name)
+        add_final_options(p, stage, flags);
     Path directory = {""}, made;
-    cJSON *given = plan_stage(p, stage, name, flags, &directory);
+    cJSON *given = nn_ok() ? plan_stage(p, stage, name, flags, &directory) : NULL;
     cJSON *summary = nn_ok() ? finished_summary(p, stage, directory.text, &made) : NULL;
     int status = 0;
     if (summary) {

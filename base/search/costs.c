@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/core/clock.h"
+#include "base/core/values.h"
 #include "base/runtime/predict.h"
 #include "base/search/counting_device.h"
 #include "base/search/search.h"
@@ -14,6 +15,7 @@ typedef struct {
     const Experiment *experiment;
     Graph *outer, *graph;
     void *state;
+    Config changed; /* of its options, those that own their values */
     SearchSpace space;
     Network network;
     Examples zeros;
@@ -31,6 +33,29 @@ static void *fresh_state(const Experiment *e)
     return state;
 }
 
+static void apply_final_options(Fixed *f, const char *text)
+{
+    const Experiment *e = f->experiment;
+    Settings flags = {0};
+    nn_add_flag_text(&flags, text);
+    for (const Setting *flag = flags.items; nn_ok() && flag < flags.items + flags.count; flag++) {
+        const Binding *own = nn_find_option(&e->config, flag->name);
+        if (!own || own->field != (char *)e->model_state + own->option->offset) {
+            nn_bad_input("%s is not among the model's own options", flag->place);
+        } else if (!nn_find_option(&f->changed, own->option->name)) {
+            Binding binding = {own->option, (char *)f->state + own->option->offset, own->section};
+            if (own->option->type == NN_OPTION_TEXT)
+                *(char **)binding.field = NULL;
+            if (own->option->type == NN_OPTION_LIST)
+                *(TextList *)binding.field = (TextList){0};
+            NN_PUSH(f->changed.bindings, binding);
+        }
+    }
+    if (!nn_ok() || !nn_apply_settings(&f->changed, &flags))
+        nn_fail_in("final_options");
+    nn_free_settings(&flags);
+}
+
 static bool open_fixed(Fixed *f, const ArchitectureSearch *s, const int *values, Device *device)
 {
     const Experiment *e = s->experiment;
@@ -43,6 +68,8 @@ static bool open_fixed(Fixed *f, const ArchitectureSearch *s, const int *values,
     f->zeros = nn_new_examples(&e->data, e->data.sequence ? e->options.sequence_length : 1);
     nn_mute_thread(true);
     nn_use_logger(NULL);
+    if (nn_ok() && s->final_options && nn_is_open(s->space))
+        apply_final_options(f, s->final_options);
     if (!nn_ok())
         return false;
     nn_clear_example(nn_example_at(f->zeros, 0));
@@ -54,6 +81,7 @@ static bool close_fixed(Fixed *f)
 {
     if (f->experiment->model->info.destroy)
         f->experiment->model->info.destroy(f->state);
+    nn_free_config(&f->changed);
     free(f->state);
     free(f->zeros.memory);
     nn_free_search_space(&f->space);

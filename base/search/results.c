@@ -149,6 +149,12 @@ static Buffer training_command(const ArchitectureSearch *s)
     nn_append_shell_word(&command, nn_path("%s/" NN_JOB_CONFIG, job.text).text);
     nn_appendf(&command, " --architecture ");
     nn_append_shell_word(&command, nn_path("%s/" NN_ARCHITECTURE_FILE, job.text).text);
+    TextList words = nn_split_text(s->final_options ? s->final_options : "", " ");
+    for (int64_t i = 0; i < words.count; i++) {
+        nn_appendf(&command, " ");
+        nn_append_shell_word(&command, words.items[i]);
+    }
+    nn_list_free(&words);
     return command;
 }
 

@@ -33,7 +33,8 @@ static Digest key_of(const Experiment *e)
     cJSON *given = nn_given_json(e);
     nn_append_json(&text, given, false);
     cJSON_Delete(given);
-    nn_appendf(&text, "%s %d %d", e->device->description, e->search->score_batches,
+    nn_appendf(&text, "%s %s %d %d", e->device->description,
+               e->search->final_options ? e->search->final_options : "", e->search->score_batches,
                e->search->norm_batches);
     nn_hash(&hasher, text.data, text.size);
     nn_buffer_free(&text);

@@ -37,6 +37,7 @@ struct ArchitectureSearch {
     /* Options; see searcher.c. */
     int strategy;
     double max_parameters, max_flops, max_latency;
+    const char *final_options;
     int search_candidates, finalists, score_batches, norm_batches;
 
     Experiment *experiment;

@@ -13,6 +13,8 @@ static const Option options[] = {
     NN_FLOAT(S, max_parameters, 0, "most parameters of the network; 0 for no limit"),
     NN_FLOAT(S, max_flops, 0, "its most multiply-adds for one example; 0 for no limit"),
     NN_FLOAT(S, max_latency, 0, "its most ms to predict one example here; 0 for no limit"),
+    NN_TEXT(S, final_options, NULL,
+            "the model's options that retraining will change, for the costs: \"--width 64\""),
     NN_INT(S, search_candidates, 200, "networks that are scored once the weights are trained",
            .min = 1, .max = 100000),
     NN_INT(S, score_batches, 16, "validation batches that score each; 0 for all"),

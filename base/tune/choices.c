@@ -13,8 +13,10 @@ static bool build_open(Experiment *e, const Invocation *call, bool as_trial)
         nn_add_flag(&flags, "choices", "any");
     bool has_choices = nn_configure(e, call->registry, &flags, NN_FOR_TRAINING) && e->search;
     nn_free_settings(&flags);
-    if (has_choices && as_trial)
+    if (has_choices && as_trial) {
         nn_set_option(&e->config, "choices", NULL);
+        nn_set_option(&e->config, "final_options", NULL);
+    }
     if (has_choices && e->search->max_latency == 0) /* a GPU may admit only one process */
         nn_set_option(&e->config, "device", "cpu");
     return has_choices && nn_open_data(e) && nn_build_model(e) && nn_is_open(&e->space);

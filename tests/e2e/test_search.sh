@@ -194,6 +194,17 @@ test_the_pipeline_searches_retrains_and_exports() {
     check test ! -e given/search -a -s given/export/1/model.onnx
 }
 
+test_a_budget_is_for_the_network_as_it_will_be_retrained() {
+    use_stack
+    ok scripts/pipeline.sh --job-dir job --max_parameters 600 --retrain.widen 3 --num_epochs 2
+    holds job/retrain/summary.json ".parameters > 58 and .parameters == $(jq .parameters job/search/architecture.json)"
+    ok trellis train --job-dir alone --max_parameters 600 --final_options='--widen 3' --num_epochs 2
+    says 'architecture.json --widen 3'
+    check cmp alone/architecture.json job/search/architecture.json
+    exits 2 trellis train --final_options='--num_epochs 3'
+    says "final_options: --num_epochs is not among the model's own options"
+}
+
 test_the_verdict_is_against_random_networks_within_the_budget() {
     use_stack
     ok trellis verdict --job-dir job --seeds 2 --search.max_parameters 200 --monitor accuracy --export_onnx false

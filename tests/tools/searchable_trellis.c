@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     const char *numbers;
     bool asks;
+    int widen;
 
     Linear stem, extra, head;
     Choice input[LAYERS], kind[LAYERS], skips;
@@ -26,6 +27,7 @@ typedef struct {
 
 static const Option options[] = {
     NN_TEXT(Stack, numbers, NULL, "an architecture"),
+    NN_INT(Stack, widen, 1, "the hidden layers by this factor", .min = 1),
     NN_BOOL(Stack, asks, false, "use nn_chosen"),
     {0},
 };
@@ -63,7 +65,7 @@ static void build(void *self, Builder *b, const DataSpec *data)
         m->kind[i] = nn_new_choice(layer, "kind", "skip", "small", "large");
         NN_EACH_CHOSEN (k, m->kind[i])
             if (k != SKIP)
-                m->blocks[i][k] = new_block(nn_child(layer, "block%d", k), HIDDEN[k]);
+                m->blocks[i][k] = new_block(nn_child(layer, "block%d", k), m->widen * HIDDEN[k]);
     }
     m->skips = nn_new_subset(b, "skips", LAYERS);
     m->head = nn_new_linear(b, "head", WIDTH, data->classes);
@@ -239,7 +241,9 @@ static const BaseModel own = {
 };
 
 static const BaseModel unmarked = {
-    .info = {.size = sizeof(Stack), .defaults = defaults}, .build = build, .forward = forward};
+    .info = {.size = sizeof(Stack), .options = options, .defaults = defaults},
+    .build = build,
+    .forward = forward};
 
 static const Registry registry = {
     (const NamedModel[]){{"stack", .model = &stack},
