@@ -237,8 +237,10 @@ int nn_run_stage_as(Pipeline *p, const Stage *stage, const char *name, Settings 
 {
     if (p->has_choices && stage[1].name)
         add_final_options(p, stage, flags);
+    if (!nn_ok())
+        return (int)nn_add_error_context("%s", name);
     Path directory = {""}, made;
-    cJSON *given = nn_ok() ? plan_stage(p, stage, name, flags, &directory) : NULL;
+    cJSON *given = plan_stage(p, stage, name, flags, &directory);
     cJSON *summary = nn_ok() ? finished_summary(p, stage, directory.text, &made) : NULL;
     int status = 0;
     if (summary) {
