@@ -3,25 +3,11 @@
  *
  * For the weight's gradient, the lines are cut into shares, each with a partial sum. Their number
  * does not depend on the threads, so any thread count gives the same bits. */
-#include "base/device/cpu/convolution.h"
+#include "base/device/cpu/depthwise.h"
 
 enum { MOST_VECTORS = 4, MOST_SHARES = 32, FLOATS_A_SHARE = 1 << 13 };
 
-/* Along one axis, the taps of a pixel and the pixels that they reach, as offsets in floats. */
-typedef struct {
-    int64_t count, tap, tap_step, source, source_step;
-} Reach;
-
-typedef struct {
-    const Convolution *c;
-    const float *from;
-    Grad to; /* for the weight's gradient, this is dy and is read */
-    int64_t height, width, from_image, lines, shares;
-    int64_t padded, size; /* a row of channels, in whole vectors; all the rows of `taps` */
-    Reach *down, *across;
-    float *taps; /* [tap][channel], then a row for the bias; or their gradients, for each share */
-    bool rounds;
-} Job;
+typedef DepthwiseJob Job;
 
 static Reach reach_of(const Window *w, bool is_backward, int64_t pixel, int taps, int size,
                       int64_t tap_step, int64_t source_step)
@@ -112,17 +98,21 @@ NN_INLINE void run_share(const Job *given, int64_t share, float *taps, bool sums
 
 static void filter_share(void *context, int64_t share, int thread)
 {
-    (void)thread;
     const Job *job = context;
-    run_share(job, share, job->taps, false);
+    if (job->rooms)
+        nn_run_depthwise_lines(job, share, job->taps, false, job->rooms[thread].data);
+    else
+        run_share(job, share, job->taps, false);
 }
 
 static void sum_share(void *context, int64_t share, int thread)
 {
-    (void)thread;
     const Job *job = context;
     float *sums = memset(job->taps + share * job->size, 0, sizeof(float) * (size_t)job->size);
-    run_share(job, share, sums, true);
+    if (job->rooms)
+        nn_run_depthwise_lines(job, share, sums, true, job->rooms[thread].data);
+    else
+        run_share(job, share, sums, true);
 }
 
 static void filter(Cpu *cpu, Job *job)
@@ -183,6 +173,10 @@ static void run(Cpu *cpu, Job job, bool is_backward, void (*work)(Cpu *, Job *))
     job.size = ((int64_t)w->rows * w->cols + 1) * job.padded;
     job.shares =
         NN_MIN(nn_divide_up(job.lines * job.width * job.padded, FLOATS_A_SHARE), MOST_SHARES);
+    job.is_backward = is_backward;
+    if (nn_suits_depthwise_lines(&job) &&
+        !(job.rooms = nn_own_scratch(cpu, nn_depthwise_lines_room(w))))
+        return;
     job.down = nn_alloc((size_t)(job.height + job.width), sizeof *job.down);
     job.across = job.down + job.height;
     for (int64_t y = 0; y < job.height; y++)

@@ -59,6 +59,18 @@ static inline void nn_store_lanes(float *to, Vector v, int lanes)
     }
 #if defined(__AVX512F__)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << lanes) - 1), v);
+#elif defined(__AVX2__) && defined(__FMA__)
+    __m128 part = _mm256_castps256_ps128(v); /* a masked store is very slow on AMD's processors */
+    if (lanes & 4) {
+        _mm_storeu_ps(to, part);
+        part = _mm256_extractf128_ps(v, 1);
+    }
+    if (lanes & 2) {
+        _mm_storel_pi((__m64 *)(to + (lanes & 4)), part);
+        part = _mm_movehl_ps(part, part);
+    }
+    if (lanes & 1)
+        _mm_store_ss(to + lanes - 1, part);
 #else
     NN_UNROLL
     for (int i = 0; i < LANES - 1; i++)
