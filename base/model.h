@@ -23,7 +23,16 @@
 
 typedef struct BaseTrain BaseTrain;
 
+typedef struct BaseModel BaseModel;
+
+/* Another model that goes by this one's name, where options have certain values. It has its own
+ * options, which include those, and its own defaults, data and trainer. */
 typedef struct {
+    const char *flags; /* separated by spaces */
+    const BaseModel *model;
+} Variant;
+
+struct BaseModel {
     Component info;
 
     /* To refuse the options or the data, call nn_bad_input and return. */
@@ -43,4 +52,5 @@ typedef struct {
     void (*prepare_probe)(void *copy);
     const Family *families;   /* of pretrained weights that it takes; ends with {0} */
     const Searchable *search; /* if `build` declares choices; see choices.h */
-} BaseModel;
+    const Variant *variants;  /* the first that fits is used; ends with {0} */
+};

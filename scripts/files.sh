@@ -17,7 +17,7 @@ framework=(
     dataloaders/{idx.c,image_folder,image_masks,numpy,random_images.c,random_tokens.c,series,text,tfrecord}
     tests/{run.sh,tests.mk,ops,support,unit/test_ops.c,requirements/lint.txt}
 )
-examples=(models/{bert,enas,forecast,lstm_lm,mlp,mnist_cnn,resnet,text_classifier,transformer,unet,vae})
+examples=(models/{bert,enas,forecast,lstm_lm,macro_net,mlp,mnist_cnn,resnet,text_classifier,transformer,unet,vae})
 
 # What nobody has committed leaves the project only if it is known to be source, and not a key or data.
 is_source() {

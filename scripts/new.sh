@@ -91,7 +91,7 @@ find_model() {
     esac
     for folder in "$root"/models/{mlp,lstm_lm,*}; do
         grep -qsE "\.takes = $takes" "$folder"/*.c || continue
-        ! grep -qs nn_refuse_predictions "$folder"/*.c || continue
+        ! grep -qsE 'nn_refuse_predictions|\.search = ' "$folder"/*.c || continue
         echo "${folder##*/}"
         return
     done

@@ -56,7 +56,7 @@ test-image: ## run the Dockerfile's steps in clean Debian roots, then the image 
 	@unshare --mount-proc --pid --fork --kill-child "$$(scripts/python_env.sh kubeflow)" $(PYTEST) -rfEs \
 		-o pythonpath=tests/interop -k '$(ONLY)' tests/image
 
-test-data: all ## learn from the real data sets that are under DATA (DATA=data)
+test-data: all $(BUILD)/tests/test_image_spaces ## learn from the real data sets that are under DATA (DATA=data)
 	@MUST_PASS=1 DATA="$(abspath $(or $(DATA),data))" tests/run.sh $(BUILD) tests/data
 
 test-cluster: ## distributed jobs across network namespaces and under Slurm (needs root), and a build on conda-forge

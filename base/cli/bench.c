@@ -9,6 +9,7 @@
 #include "base/core/clock.h"
 #include "base/core/thread_pool.h"
 #include "base/runtime/predict.h"
+#include "base/search/pinned.h"
 #include "base/training/distributed.h"
 
 typedef struct {
@@ -135,6 +136,7 @@ static void run_workload(const Invocation *call, const char *model, const Worklo
     } else if (is_built && nn_setup_run(&run, &experiment, false) &&
                (run.plan.epoch_steps ||
                 nn_bad_input("these options train nothing, so there is no step to time")) &&
+               (!workload->network || nn_pin_network(experiment.search, workload->network)) &&
                nn_begin_gradient_exchange(&run)) {
         run.state.step = workload->first_step;
         measure(&run, &sized, seconds);

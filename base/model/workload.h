@@ -8,6 +8,7 @@ typedef struct {
     const char *name;
     const char *flags; /* separated by spaces */
     int64_t first_step;
-    double flops;  /* optional: in the matrix products of a step */
-    int generates; /* optional: a step is instead a greedy continuation of that many tokens */
+    double flops;        /* optional: in the matrix products of a step */
+    int generates;       /* optional: a step is instead a greedy continuation of that many tokens */
+    const char *network; /* optional: the numbers of the one network that a search trains */
 } Workload;

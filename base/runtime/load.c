@@ -24,7 +24,8 @@ bool nn_load_model(Experiment *e, const Registry *registry, ModelSource source)
         nn_find_model(registry, nn_setting_text(&e->saved_options, "model", ""));
     if (!named)
         return nn_fail_in("%s", source.directory);
-    if (!nn_bind_model(e, named, NULL) ||
+    NamedModel variant = nn_choose_variant(named, &(const Settings *){&e->saved_options}, 1);
+    if (!nn_bind_model(e, &variant, NULL) ||
         !nn_set_option(&e->config, "load_path", source.directory) || !nn_bind_loader(e) ||
         !nn_apply_known_settings(&e->config, &e->saved_options) || !apply_flags(e, source.flags) ||
         !nn_fetch_option_files(e))

@@ -35,4 +35,7 @@ extern const Registry nn_registry;
 
 /* NULL, with an error that lists the known ones. */
 const NamedModel *nn_find_model(const Registry *registry, const char *name);
+/* The model itself, or its variant that the settings ask for. Later layers override earlier ones.
+ */
+NamedModel nn_choose_variant(const NamedModel *named, const Settings *const *layers, int count);
 const NamedLoader *nn_find_loader(const Registry *registry, const char *name);

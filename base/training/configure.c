@@ -96,6 +96,21 @@ static const NamedModel *choose_model(const Registry *registry, Sources *sources
     return chosen;
 }
 
+/* The default config.yaml says nothing about another variant than its own. */
+static NamedModel choose_variant(const NamedModel *named, Sources *sources)
+{
+    const Settings **file = &sources->layers[FILE_LAYER];
+    NamedModel chosen = nn_choose_variant(named, sources->layers, LAYER_COUNT);
+    if (sources->file_was_named || nn_choose_variant(named, file, 1).model == chosen.model)
+        return chosen;
+    /* What selects the variant may be partly in the file. */
+    const Settings *whole = *file;
+    *file = &sources->none;
+    if (nn_choose_variant(named, sources->layers, LAYER_COUNT).model != chosen.model)
+        *file = whole;
+    return chosen;
+}
+
 static Path checkpoints_of(const char *job)
 {
     return nn_path("%s/" NN_CHECKPOINTS, job);
@@ -394,9 +409,11 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     const NamedModel *named = choose_model(e->registry, sources);
     if (!named)
         return false;
-    if (sources->takes_default_files && sources->layers[STORED] == &sources->none)
+    NamedModel variant = choose_variant(named, sources);
+    if (sources->takes_default_files && sources->layers[STORED] == &sources->none &&
+        variant.model == named->model)
         read_preset(named, sources);
-    if (!nn_bind_model(e, named, &nn_supervised_trainer) || !apply_search_defaults(e, sources) ||
+    if (!nn_bind_model(e, &variant, &nn_supervised_trainer) || !apply_search_defaults(e, sources) ||
         !apply_known(e, sources))
         return false;
 

@@ -190,7 +190,8 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
         return false;
     s->keeps_inputs = has_fitted_inputs(&own->data);
     bool is_same_model = nn_same_name(s->model->name, stored);
-    inherit(s, s->model->model->info.options, "*", is_same_model);
+    const Settings *saved = &own->saved_options;
+    inherit(s, nn_choose_variant(s->model, &saved, 1).model->info.options, "*", is_same_model);
     if (s->keeps_inputs || own->data.sequence)
         inherit(s, loader_options(s, registry), "*", s->keeps_inputs);
     if (own->data.sequence)

@@ -9,8 +9,7 @@
 static bool check_options(const Enas *m)
 {
     if (m->network_type != 0)
-        return nn_bad_input(
-            "network_type: only rnn is supported; this ENAS searches for recurrent cells, not cnn ones");
+        return nn_bad_input("network_type: these weights are of a recurrent network");
     if (m->tie_weights && m->shared_hid != m->shared_embed)
         return nn_bad_input(
             "tie_weights: shared_hid (%d) and shared_embed (%d) must be equal; make them so, "

@@ -1,4 +1,5 @@
 /* The forward pass of the child model: the language model that a cell describes. */
+#include "models/enas/cnn.h"
 #include "models/enas/enas.h"
 #include "models/enas/gate.h"
 #include "models/enas/recurrence.h"
@@ -175,6 +176,12 @@ static const Stage stages[] = {
     {0},
 };
 
+static const Variant variants[] = {
+    {"--network_type cnn --cnn_space macro", &enas_macro_model},
+    {"--network_type cnn", &enas_micro_model},
+    {0},
+};
+
 const BaseModel enas_model = {
     .info =
         {
@@ -193,4 +200,5 @@ const BaseModel enas_model = {
     .stages = stages,
     .contest = &enas_contest,
     .prepare_probe = prepare_probe,
+    .variants = variants,
 };

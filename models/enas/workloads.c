@@ -23,6 +23,19 @@
 #define EIGHT_NODES FOUR_NODES ",tanh(1),ReLU(2),identity(2),sigmoid(3)"
 #define TWELVE_NODES EIGHT_NODES ",tanh(3),ReLU(4),identity(4),sigmoid(5)"
 
+/* A search's weight update at the paper's size. The step's cost depends on the network, so it is
+ * always the same one, with each op equally often. As in tests/bench/torch_enas_images.py. */
+#define IMAGES(space, numbers)                                                                     \
+    {"enas-" space "-train",                                                                       \
+     "--network_type cnn --cnn_space " space " --strategy random --dataloader random_images "      \
+     "--random_crop 0 --random_flip false",                                                        \
+     .network = (numbers)}
+#define MACRO_NETWORK                                                                              \
+    "0 3 1 4 0 1 1 1 0 0 2 0 1 0 1 5 1 0 0 1 0 3 0 0 1 0 1 0 0 1 0 0 1 0 0 1 5 0 1 0 0 1 0 1 0 "   \
+    "2 1 0 1 0 0 1 0 0 1 1 0 1 0 1 0 0 1 0 1 0 4 1 0 0 1 0 1 0 0 1 0 0"
+#define MICRO_NETWORK                                                                              \
+    "0 0 1 3 1 1 2 4 0 2 1 0 3 3 0 1 4 4 1 2 1 1 0 2 0 4 2 0 1 3 3 1 0 0 2 2 5 3 1 4"
+
 const Workload enas_workloads[] = {
     TRAIN("enas-small-train", 32, 4),
     REWARD("enas-small-reward", 32, 4),
@@ -33,5 +46,7 @@ const Workload enas_workloads[] = {
     TRAIN("enas-paper-train", 1000, 12),
     REWARD("enas-paper-reward", 1000, 12),
     RETRAIN("enas-paper-retrain", 1000, 12, TWELVE_NODES),
+    IMAGES("macro", MACRO_NETWORK),
+    IMAGES("micro", MICRO_NETWORK),
     {0},
 };

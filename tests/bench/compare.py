@@ -56,6 +56,8 @@ def median_ms(timings: list[Timing]) -> float:
 def peer_command(name: str) -> list[str]:
     if name.startswith(("resnet", "gpt")):
         return [sys.executable, str(HERE / "torch_networks.py")]
+    if name.startswith(("enas-macro", "enas-micro")):
+        return [sys.executable, str(HERE / "torch_enas_images.py")]
     return [sys.executable, str(HERE / "torch_reference.py"), "bench"]
 
 

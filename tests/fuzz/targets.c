@@ -17,6 +17,8 @@
 #include "base/transfer/source.h"
 #include "base/tune/tuning_file.h"
 #include "models/enas/cell.h"
+#include "models/enas/macro.h"
+#include "models/enas/micro.h"
 
 #define CUT "<cut>"
 
@@ -614,6 +616,48 @@ static bool seed_choices(Buffer *out, int variant)
     return seed_among(out, variant, (const char *[]){"op=k3 input=2 skips=0,2", "1 2 1 0 1", NULL});
 }
 
+/* Only declares the weights. */
+static bool builds_from_arc(const BaseModel *model, const char *text)
+{
+    Cnn *cnn = nn_alloc(1, model->info.size);
+    *cnn = (Cnn){.fixed_arc = text, .num_layers = 3, .width = 2, .search_width = 2};
+    SearchSpace space = {0};
+    Network network = {.space = &space};
+    nn_architecture_from_numbers(text, "fixed_arc", &space.given);
+    model->build(cnn, nn_root_builder(&network),
+                 &(DataSpec){.input = NN_SHAPE(8, 8, 1), .classes = 2});
+    for (int64_t i = 0; nn_ok() && nn_close_choices(&space) && i < space.values.count; i++)
+        require(space.values.items[i] == strtol(space.given.numbers.items[i], NULL, 10) &&
+                    space.values.items[i] < space.sizes.items[i],
+                "each number is its choice's candidate");
+    nn_free_search_space(&space);
+    nn_free_network(&network);
+    free(cnn);
+    return conclude("fixed_arc");
+}
+
+static bool feed_fixed_arc(const uint8_t *bytes, size_t size)
+{
+    char *text = nn_copy_span((const char *)bytes, size);
+    open_test_graph();
+    bool is_macro = builds_from_arc(&enas_macro_model, text);
+    bool is_micro = builds_from_arc(&enas_micro_model, text);
+    require(!(is_macro && is_micro), "no string is of both spaces");
+    close_test_graph();
+    free(text);
+    return is_macro || is_micro;
+}
+
+static bool seed_fixed_arc(Buffer *out, int variant)
+{
+    return seed_among(
+        out, variant,
+        (const char *[]){
+            "0 3 1 4 0 1 5 1 0 1",
+            "0 2 0 0 0 4 0 1 0 4 1 1 1 0 0 1 0 2 1 1 1 0 1 0 0 3 0 2 1 1 3 1 1 0 0 4 0 3 1 1",
+            NULL});
+}
+
 static bool feed_tuning(const uint8_t *bytes, size_t size)
 {
     put("sample.yaml", bytes, size);
@@ -823,7 +867,7 @@ const Target targets[] = {
     TARGET(request), TARGET(body),
     TARGET(text), TARGET(corpus), TARGET(tokenizer), TARGET(config), TARGET(safetensors),
     TARGET(cell), TARGET(tuning), TARGET(machines), TARGET(hub_name), TARGET(hub_reply),
-    TARGET(pretrained), TARGET(shards), TARGET(renaming), TARGET(architecture),
+    TARGET(pretrained), TARGET(shards), TARGET(renaming), TARGET(fixed_arc), TARGET(architecture),
     TARGET(choices), {0},
 };
 /* clang-format on */

@@ -3,7 +3,7 @@
 set -euo pipefail
 build=$(readlink -f "$1")
 cd "$(dirname "$0")/../.."
-models=(bert enas lstm_lm mlp mnist_cnn resnet transformer unet vae)
+models=(bert enas 'enas --network_type cnn --cnn_space '{macro,micro} lstm_lm macro_net mlp mnist_cnn resnet transformer unet vae)
 loaders=(text csv series numpy tfrecord image_folder image_masks idx cifar10 random_tokens random_images)
 
 # Turns help into lines of SECTION, NAME, VALUE and MEANING, with tabs between. A meaning starts
@@ -56,7 +56,8 @@ table '^Common' <<<"$common"
 
 printf '\n## Models\n'
 for model in "${models[@]}"; do
-    own=$(run_rows "$build/trellis" --model "$model")
+    read -ra words <<<"$model"
+    own=$(run_rows "$build/trellis" --model "${words[@]}")
     printf '\n### %s\n\n%s' "$model" "$(summary '^Model' <<<"$own")"
     awk -F'\t' 'NR == FNR { usual[$2] = $3; next }
         $1 ~ /^Common/ && $2 != "model" {

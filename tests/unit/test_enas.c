@@ -278,13 +278,9 @@ TEST(warm_steps_take_no_more_memory)
 TEST(impossible_options_are_refused)
 {
     static const char *const mistakes[][2] = {
-        {"--network_type cnn", "only rnn"},
-        {"--shared_embed 9", "tie_weights"},
-        {"--mode single", "dag_path"},
-        {"--mode test", "--load_path"},
-        {"--shared_rnn_activations gelu", "gelu"},
-        {"--nesterov", "momentum"},
-        {"--shared_dropout 1", "below 1"},
+        {"--shared_embed 9", "tie_weights"}, {"--mode single", "dag_path"},
+        {"--mode test", "--load_path"},      {"--shared_rnn_activations gelu", "gelu"},
+        {"--nesterov", "momentum"},          {"--shared_dropout 1", "below 1"},
         {"--num_gpu 4", "--num_gpu"},
     };
     for (int i = 0; i < NN_COUNT(mistakes); i++) {
