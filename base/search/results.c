@@ -40,7 +40,8 @@ static double quality(const ArchitectureSearch *s, const KnownNetwork *network)
 static KnownNetworks find_front(const ArchitectureSearch *s)
 {
     KnownNetworks front = {0};
-    for (double reached = -INFINITY;; reached = quality(s, front.items[front.count - 1])) {
+    for (;;) {
+        double reached = front.count ? quality(s, front.items[front.count - 1]) : -INFINITY;
         KnownNetwork *next = NULL;
         for (int64_t i = 0; i < s->entries.count; i++) {
             KnownNetwork *n = s->entries.items[i];
