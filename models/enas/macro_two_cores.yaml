@@ -11,9 +11,9 @@ dropout: 0.1
 
 # Each stage ends at whichever limit comes first, so a large data set takes no longer.
 num_epochs: 30
-max_steps: 5000
-train_batch_size: 64
-learning_rate: 0.1
+max_steps: 9000
+train_batch_size: 32
+learning_rate: 0.05
 lr_schedule: cosine
 lr_min: 0
 warmup_steps: 50
