@@ -96,12 +96,13 @@ static const NamedModel *choose_model(const Registry *registry, Sources *sources
     return chosen;
 }
 
-/* The default config.yaml says nothing about another variant than its own. */
+/* As with another model, the default config.yaml is left out when flags turn to another variant. */
 static NamedModel choose_variant(const NamedModel *named, Sources *sources)
 {
     const Settings **file = &sources->layers[FILE_LAYER];
     NamedModel chosen = nn_choose_variant(named, sources->layers, LAYER_COUNT);
-    if (sources->file_was_named || nn_choose_variant(named, file, 1).model == chosen.model)
+    if (sources->file_was_named || !model_named_in(*file) ||
+        nn_choose_variant(named, file, 1).model == chosen.model)
         return chosen;
     /* What selects the variant may be partly in the file. */
     const Settings *whole = *file;

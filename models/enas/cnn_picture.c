@@ -4,7 +4,7 @@
 
 #define PICTURE "network.svg"
 
-static const float BOX_WIDTH = 80, BOX_HEIGHT = 24, ROW = 44, MARGIN = 28;
+static const float BOX_WIDTH = 92, BOX_HEIGHT = 24, ROW = 44, MARGIN = 28;
 static const uint32_t LINE_COLOR = 0x57606A, PLAIN_COLOR = 0xE4E8EC;
 static const uint32_t MACRO_COLORS[MACRO_OPS] = {0xB6DCFE, 0xD8F0C8, 0x8FC1F2,
                                                  0xB5E0A0, 0xFFD3A8, 0xE5D0F7};

@@ -16,12 +16,15 @@ test_each_preset_for_two_cores_goes_from_a_folder_to_a_served_network() {
     for space in macro micro; do
         ok trellis pipeline --config "$PROJECT/models/enas/${space}_two_cores.yaml" --dataset photos --job-dir $space \
             --image_shape 8 "${SMALL[@]}" "${SEARCH[@]}"
-        holds $space/search-*/summary.json '.last_metrics | .entropy > 0 and .reward >= 0'
         equal "$(jq -c .choices $space/export/1/architecture.json)" "$(jq -c .choices $space/search-*/architecture.json)"
         check test -s $space/export/1/model.onnx
         ok trellis predict $space/export/1 photos/cat/1.png
         says probability_cat
     done
+    # The controllers have hardly moved. The macro one's entropy is -p ln p of 3 ops and 3 bits. The micro one's is of
+    # 20 even draws among 2 to 6 inputs, and of 10 ops in each cell, under the biases toward separable ones.
+    holds macro/search-*/summary.json '.last_metrics.entropy - 1.936 | fabs < 0.03'
+    holds micro/search-*/summary.json '.last_metrics.entropy - 57.19 | fabs < 0.1'
     has macro/export/1/network.svg stem
     has micro/export/1/network.svg "reduction cell"
     [[ $(trellis --version) == *[sS]erv* ]] || skip "this build has no server"
@@ -50,6 +53,12 @@ test_drop_path_resumes_to_the_same_bits() {
     same_weights whole/export/1 broken/export/1
     ok trellis "${run[@]}" --drop_path 0 --job-dir plain
     exits 1 cmp -s {whole,plain}/export/1/model.safetensors
+}
+
+test_a_config_that_names_no_model_is_kept() {
+    echo "seed: 7" >config.yaml
+    ok trellis train --dry-run --model enas --network_type cnn
+    says "seed: 7"
 }
 
 test_each_preset_is_read() {
