@@ -127,7 +127,6 @@ struct Device {
      */
     bool (*output_layer)(Device *self, const OutputLayer *layer);
     bool (*convolve)(Device *self, const Convolution *convolution);
-    bool (*pool)(Device *self, const PoolJob *job);
     bool (*attend)(Device *self, const FusedAttention *attention);
 
     /* `args` is copied before the call returns. */
@@ -152,6 +151,8 @@ typedef struct {
 
 /* NULL, with an error, on failure. */
 Device *nn_open_cpu(CpuOptions options);
+/* The CPU's own loops for pooling. False for any other device, or where the kernels are as good. */
+bool nn_pool_on_cpu(Device *device, const PoolJob *job);
 
 typedef struct {
     Precision precision;

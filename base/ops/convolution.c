@@ -279,7 +279,7 @@ Tensor nn_conv2d(Tensor x, Conv2d layer)
 {
     ConvOp op = {x, .weight = layer.weight, .bias = layer.bias};
     op.y = nn_begin_conv2d(x, layer, &op.job);
-    if (nn_is_none(op.y) || !nn_ok())
+    if (!op.job.outputs || !nn_ok())
         return NN_NONE;
     nn_convolve(&op.job);
     nn_end_op(backward, &op, sizeof op);

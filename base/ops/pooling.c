@@ -53,9 +53,8 @@ typedef struct {
 static void run(const SlideArgs *args, bool is_backward)
 {
     const Window *w = &args->window;
-    Device *device = nn_graph()->device;
     PoolJob job = {*w, args->from, args->to, args->argmax, args->skips_padding, is_backward};
-    if (!nn_ok() || (device->pool && device->pool(device, &job)))
+    if (!nn_ok() || nn_pool_on_cpu(nn_graph()->device, &job))
         return;
     if (is_backward)
         nn_launch(args->argmax ? &nn_max_pool_backward_kernel : &nn_slide_backward_kernel, args,

@@ -180,6 +180,11 @@ static const Bf16Unit *best_bf16_unit(void)
     return unit ? unit : &nn_bf16_in_software;
 }
 
+bool nn_pool_on_cpu(Device *device, const PoolJob *job)
+{
+    return device->is_host && ((Cpu *)device)->run_pooling(device, job);
+}
+
 /* The same function in the copies that wide.mk makes. */
 Device *nn_open_cpu_avx2(CpuOptions options);
 Device *nn_open_cpu_avx512(CpuOptions options);
@@ -191,6 +196,7 @@ Device *nn_open_cpu(CpuOptions options)
         return (nn_vector_bits() == 512 ? nn_open_cpu_avx512 : nn_open_cpu_avx2)(options);
 #endif
     Cpu *cpu = nn_alloc(1, sizeof *cpu);
+    cpu->run_pooling = nn_cpu_pool;
     cpu->device = (Device){
         .tile_bytes = 5 << 20,
         .is_host = true,
@@ -205,7 +211,6 @@ Device *nn_open_cpu(CpuOptions options)
         .pack = pack,
         .output_layer = nn_cpu_output_layer,
         .convolve = nn_cpu_convolve,
-        .pool = nn_cpu_pool,
         .attend = nn_cpu_attend,
         .launch = nn_cpu_launch,
         .synchronize = synchronize,

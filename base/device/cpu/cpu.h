@@ -18,6 +18,7 @@ typedef struct {
     bool blas_is_thread_safe;
     Scratch shared, bordered, own[NN_MAX_THREADS];
     const Bf16Unit *bf16; /* if it was opened with that precision */
+    bool (*run_pooling)(Device *self, const PoolJob *job); /* at this device's width of vector */
 } Cpu;
 
 static inline bool nn_is_bf16(const Cpu *cpu)
