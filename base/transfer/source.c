@@ -6,6 +6,7 @@
 #include "base/core/values.h"
 #include "base/jobs/job.h"
 #include "base/jobs/saved_models.h"
+#include "base/runtime/choosing.h"
 #include "base/storage/storage.h"
 #include "base/tokenizer/tokenizer.h"
 
@@ -192,6 +193,8 @@ static bool open_own(Source *s, const Registry *registry, const char *model)
     bool is_same_model = nn_same_name(s->model->name, stored);
     const Settings *saved = &own->saved_options;
     inherit(s, nn_choose_variant(s->model, &saved, 1).model->info.options, "*", is_same_model);
+    if (is_same_model)
+        inherit(s, nn_architecture_component.options, "choices", false);
     if (s->keeps_inputs || own->data.sequence)
         inherit(s, loader_options(s, registry), "*", s->keeps_inputs);
     if (own->data.sequence)

@@ -55,6 +55,12 @@ test_drop_path_resumes_to_the_same_bits() {
     exits 1 cmp -s {whole,plain}/export/1/model.safetensors
 }
 
+test_init_from_brings_the_space_and_the_architecture() {
+    ok trellis train "${TINY[@]}" --cnn_space macro --fixed_arc "0 4 1 2 0 1" --job-dir first
+    ok trellis train --init_from first --dataloader random_images --image_count 8 --num_epochs 1 --threads 1 --job-dir next
+    check cmp {first,next}/export/1/architecture.json
+}
+
 test_a_config_that_names_no_model_is_kept() {
     echo "seed: 7" >config.yaml
     ok trellis train --dry-run --model enas --network_type cnn
