@@ -138,7 +138,7 @@ static void by_im2col(const Convolution *c, void (*run)(const Convolution *, con
     Patches p = {*w, .inputs = w->channels / c->groups, .outputs = c->outputs / c->groups};
     p.depth = tap_count(c) * p.inputs;
     int64_t pixels = (int64_t)w->out_height * w->out_width, images = w->batch;
-    if (tap_count(c) > 1 || w->stride > 1 || w->pad || w->extra_pad) {
+    if (pixels && (tap_count(c) > 1 || w->stride > 1 || w->pad || w->extra_pad)) {
         int64_t fitting =
             (int64_t)nn_graph()->device->tile_bytes / (pixels * p.depth * NN_ELEMENT_SIZE);
         images = nn_divide_up(images, nn_divide_up(images, NN_MAX(fitting, 1)));
@@ -279,7 +279,7 @@ Tensor nn_conv2d(Tensor x, Conv2d layer)
 {
     ConvOp op = {x, .weight = layer.weight, .bias = layer.bias};
     op.y = nn_begin_conv2d(x, layer, &op.job);
-    if (!op.job.outputs || !nn_ok())
+    if (nn_is_none(op.y) || !nn_ok())
         return NN_NONE;
     nn_convolve(&op.job);
     nn_end_op(backward, &op, sizeof op);
