@@ -15,6 +15,9 @@ static const Layer layers[] = {
     {3, 4, 5, 160, 176, 3, 1, 2, 1},  /* with several blocks of channels */
     {5, 21, 18, 5, 37, 3, 2, 1, 1},   /* direct */
     {5, 21, 18, 37, 37, 5, 2, 2, 37}, /* depthwise */
+    {5, 21, 18, 37, 37, 5, 1, 2, 37}, /* by lines */
+    {3, 11, 10, 36, 35, 3, 1, 1, 1},  /* Winograd's, widened */
+    {9, 21, 18, 20, 37, 1, 1, 0, 1},  /* pointwise */
     {2, 9, 10, 3, 3, 3, 1, 0, 3},     /* with a part of a vector alone */
 };
 
@@ -55,6 +58,8 @@ static Results run_layer(Layer l, int threads)
             random_weight(NN_SHAPE(l.outputs, l.kernel, l.kernel, l.inputs / l.groups), 2, 0),
         [D_BIAS] = random_weight(NN_SHAPE(l.outputs), 3, 0)};
     Conv2d conv = {in[D_WEIGHT], in[D_BIAS], l.stride, l.pad, .groups = l.groups};
+    if (l.kernel == 1) /* a bias's gradient would take another route */
+        conv.bias = NN_NONE;
     Results results = {0};
     Pass evaluation = nn_begin_pass(NN_EVALUATE);
     BatchNorm norm = {in[D_BIAS], in[D_BIAS], in[D_BIAS], nn_constant(NN_SHAPE(l.outputs), 4),

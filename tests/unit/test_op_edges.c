@@ -42,6 +42,24 @@ TEST(padding_has_no_effect_whatever_it_holds)
     close_test_graph();
 }
 
+/* The CPU has loops of its own for many channels. */
+TEST(a_max_pool_keeps_nan_and_infinities)
+{
+    enum { CHANNELS = 19 };
+    open_test_graph();
+    Pass pass = nn_begin_pass(NN_EVALUATE);
+    Tensor line = nn_floats(NN_SHAPE(1, 1, 8, 1),
+                            (float[]){NAN, 1, 2, INFINITY, -INFINITY, -INFINITY, -INFINITY, -3});
+    float *y = read_values(
+        nn_max_pool2d(nn_add(line, nn_constant(NN_SHAPE(CHANNELS), 0)), 3, 1, .pad = 1));
+    const float expected[] = {NAN, NAN, INFINITY, INFINITY, INFINITY, -INFINITY, -3, -3};
+    for (int i = 0; i < 8 * CHANNELS; i++)
+        assert_true(i < 2 * CHANNELS ? isnan(y[i]) : y[i] == expected[i / CHANNELS]);
+    free(y);
+    nn_end_pass(pass);
+    close_test_graph();
+}
+
 TEST(losses_and_norms_hold_at_their_extremes)
 {
     open_test_graph();
@@ -207,7 +225,7 @@ TEST(a_mistake_names_the_op_and_the_cause)
     close_test_graph();
 }
 
-RUN_TESTS(CASE(padding_has_no_effect_whatever_it_holds),
+RUN_TESTS(CASE(padding_has_no_effect_whatever_it_holds), CASE(a_max_pool_keeps_nan_and_infinities),
           CASE(losses_and_norms_hold_at_their_extremes),
           CASE(noise_depends_on_step_rank_site_and_use_alone),
           CASE(image_layers_pass_their_options_on),

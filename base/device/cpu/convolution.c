@@ -4,8 +4,9 @@
  * The input's gradient (a transposed convolution) is the same computation on the output's gradient,
  * once for each remainder of the stride, so that no multiplication is spent on inserted zeros.
  *
- * Most 3 x 3 filters go to winograd.h instead, and depthwise ones to depthwise.c. In bfloat16
- * most layers go to bf16_convolution.c, and the thin ones that stay are rounded as they are copied.
+ * Most 3 x 3 filters go to winograd.h instead, narrow 1 x 1 ones to pointwise.c, and depthwise ones
+ * to depthwise.c. In bfloat16 most layers go to bf16_convolution.c, and the thin ones that stay are
+ * rounded as they are copied.
  */
 #include "base/device/cpu/convolution.h"
 
@@ -277,8 +278,14 @@ bool nn_cpu_convolve(Device *self, const Convolution *c)
     bool is_thick = NN_MIN(c->window.channels, c->outputs) / c->groups >= MANY_INPUTS;
     if (cpu->blas_lanes > LANES || c->window.dilation > 1 || (nn_is_bf16(cpu) && is_thick))
         return false;
+    if (!nn_is_bf16(cpu) && nn_suits_pointwise(c)) {
+        nn_convolve_pointwise(cpu, c);
+        return true;
+    }
     /* Winograd's products are of sums of pixels, and so would round otherwise. */
     bool by_winograd = !nn_is_bf16(cpu) && nn_suits_winograd(c);
+    if (!by_winograd && !nn_is_bf16(cpu) && nn_winograd_widened(cpu, c))
+        return true;
     if (c->d_weight.data && !by_winograd && weight_gradient_suits_gemm(c))
         return false;
     if (!c->dy)

@@ -20,8 +20,13 @@ void nn_finish_pixels(const Convolution *c, int64_t first, int64_t count, int64_
 
 void nn_convolve_depthwise(Cpu *cpu, const Convolution *c);
 
+bool nn_suits_pointwise(const Convolution *c);
+void nn_convolve_pointwise(Cpu *cpu, const Convolution *c);
+
 bool nn_suits_winograd(const Convolution *c);
 void nn_winograd_forward(Cpu *cpu, const Convolution *c);
 void nn_winograd_input_gradient(Cpu *cpu, const Convolution *c);
+/* Takes a whole job, if it would suit that method with a few more channels. */
+bool nn_winograd_widened(Cpu *cpu, const Convolution *c);
 /* The weight's must be wanted. */
 void nn_winograd_filter_gradients(Cpu *cpu, const Convolution *c);

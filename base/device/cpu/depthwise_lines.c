@@ -3,7 +3,7 @@
  * a load serves several. Each thread copies the lines under its window between borders of zeros. */
 #include "base/device/cpu/depthwise.h"
 
-enum { RUN = 8, MOST_TAPS = 5 };
+enum { RUN = 8, MOST_TAPS = 5, FLOATS_A_CACHE_LINE = 16 };
 
 bool nn_suits_depthwise_lines(const DepthwiseJob *job)
 {
@@ -52,7 +52,7 @@ NN_INLINE void filter_run(const Rows *rows, Run run, const float *taps, const fl
                 *(const Vector *)(taps + rows->taps[row] + tap * run.tap_step + run.channel);
         NN_UNROLL
         for (int i = 0; i < RUN + side - 1; i++, from += run.channels) {
-            Vector x = *(const Vector *)from;
+            Vector x = nn_load_once(from);
             NN_UNROLL
             for (int tap = 0; tap < side; tap++)
                 if (i >= tap && i - tap < RUN)
@@ -90,7 +90,7 @@ NN_INLINE void sum_run(const Rows *rows, Run run, float *taps, float *bias, cons
             sums[tap] = *(Vector *)(first + tap * run.tap_step);
         NN_UNROLL
         for (int i = 0; i < RUN + side - 1; i++, from += run.channels) {
-            Vector x = *(const Vector *)from;
+            Vector x = nn_load_once(from);
             NN_UNROLL
             for (int tap = 0; tap < side; tap++)
                 if (i >= tap && i - tap < RUN)
@@ -109,8 +109,16 @@ NN_INLINE void run_line(const DepthwiseJob *job, const Rows *rows, int64_t line,
     int64_t tap_step = job->is_backward ? -job->padded : job->padded;
     Grad to = {job->to.data + line * width * channels, job->to.add};
     float *bias = taps + job->size - job->padded;
+    /* Memory would be idle during the arithmetic, and then be waited for. */
+    const float *next_from = job->from + (line + side / 2 + 1) * width * channels;
+    const float *next_to = to.data + width * channels;
     for (int64_t x = 0; x < width; x += RUN) {
         for (int64_t channel = 0; channel < channels; channel += LANES) {
+            NN_UNROLL
+            for (int i = 0; i < RUN * LANES; i += FLOATS_A_CACHE_LINE) {
+                __builtin_prefetch(next_from + x * channels + channel * RUN + i, 0, 2);
+                __builtin_prefetch(next_to + x * channels + channel * RUN + i, 0, 2);
+            }
             Run run = {x * channels + channel,
                        channel,
                        channels,

@@ -7,9 +7,9 @@
 #include "base/device/cpu/cpu.h"
 #include "base/device/cpu/vector.h"
 
-enum { MOST_TAPS = 256, FLOATS_A_TASK = 1 << 13 };
+enum { MOST_TAPS = 256, USUAL_SIDE = 3, FLOATS_A_TASK = 1 << 13 };
 
-typedef enum { MEAN, MEAN_BACKWARD, MAXIMUM, MAXIMUM_BACKWARD } Direction;
+typedef enum { MEAN, MEAN_BACKWARD, MAXIMUM, QUICK_MAXIMUM, MAXIMUM_BACKWARD } Direction;
 
 /* Along one axis: the pixels that one gathers from, and the tap that joins it to the first. */
 typedef struct {
@@ -40,84 +40,122 @@ NN_INLINE Vector pick(VectorBits mask, Vector a, Vector b)
     return (Vector)((mask & (VectorBits)a) | (~mask & (VectorBits)b));
 }
 
-/* One vector of the pixel (y, x) of the result. `from` and `argmax` start at its channel, in the
- * image; forward, `argmax` is the pixel's own. Of equals the first is the maximum, and so is NaN.
- */
-NN_INLINE Vector gather(const Job *job, const Window *w, int64_t y, int64_t x, const float *from,
-                        float *argmax, Direction direction)
+/* What one pixel of the result gathers from, at its first channel. */
+typedef struct {
+    const float *from, *factors;
+    float *argmax; /* forward, the pixel's own */
+    int64_t rows, cols, channels, width;
+    float tap, tap_down, tap_across;
+} Patch;
+
+/* Of equals the first is the maximum, and so is NaN. The quick form overlooks a NaN, but then
+ * leaves one in `check`. */
+NN_INLINE Vector gather(Patch p, int64_t channel, Vector *check, Direction direction)
 {
-    Span down = job->down[y], across = job->across[x];
-    int step = direction == MAXIMUM_BACKWARD ? -w->stride : 1,
-        tap = down.tap * w->cols + across.tap;
-    Vector result = {0}, choice = result + (float)tap, one_step = result + (float)step;
-    if (direction == MAXIMUM)
+    bool finds_maximum = direction == MAXIMUM || direction == QUICK_MAXIMUM;
+    Vector zero = {0}, result = zero, total = zero, choice = zero + p.tap, first_tap = choice;
+    if (finds_maximum)
         result -= INFINITY;
-    for (int64_t row = down.first; row < down.end; row++, tap += step * w->cols) {
-        Vector taps = (Vector){0} + (float)tap;
-        for (int64_t col = across.first; col < across.end; col++, taps += one_step) {
-            int64_t pixel = row * job->from_width + col, at = pixel * w->channels;
-            Vector value = *(const Vector *)(from + at);
+    for (int64_t row = 0; row < p.rows; row++, first_tap += p.tap_down) {
+        Vector tap = first_tap;
+        for (int64_t col = 0; col < p.cols; col++, tap += p.tap_across) {
+            int64_t pixel = row * p.width + col, at = pixel * p.channels + channel;
+            Vector value = *(const Vector *)(p.from + at);
             if (direction == MEAN) {
                 result += value;
             } else if (direction == MEAN_BACKWARD) {
-                result += value * job->factors[pixel];
+                result += value * p.factors[pixel];
+            } else if (direction == QUICK_MAXIMUM) { /* taps only grow */
+                choice = nn_larger(pick((VectorBits)(value > result), tap, zero), choice);
+                result = nn_larger(value, result);
+                total += value;
             } else if (direction == MAXIMUM) {
                 // NOLINTNEXTLINE(misc-redundant-expression)
                 VectorBits keeps = (VectorBits)((value <= result) | (result != result));
                 result = pick(keeps, result, value);
-                choice = pick(keeps, choice, taps);
+                choice = pick(keeps, choice, tap);
             } else {
-                result += pick((VectorBits)(*(Vector *)(argmax + at) == taps), value, (Vector){0});
+                result += pick((VectorBits)(*(Vector *)(p.argmax + at) == tap), value, zero);
             }
         }
     }
-    if (direction == MAXIMUM)
-        *(Vector *)argmax = choice;
+    *check += total;
+    if (finds_maximum)
+        *(Vector *)(p.argmax + channel) = choice;
     if (direction == MEAN)
-        result *= job->factors[y * job->width + x];
+        result *= *p.factors;
     return result;
 }
 
 /* The last vector of a pixel ends with its channels, and so may overlap the one before. */
-NN_INLINE void run_lines(const Job *given, int64_t task, Direction direction)
+NN_INLINE void run_pixel(Patch p, Grad to, Vector *check, Direction direction)
+{
+    int64_t last = p.channels - LANES;
+    Vector last_value = gather(p, last, check, direction);
+    if (to.add)
+        last_value += *(Vector *)(to.data + last);
+    for (int64_t at = 0; at < last; at += LANES) {
+        Vector value = gather(p, at, check, direction);
+        if (to.add)
+            value += *(Vector *)(to.data + at);
+        *(Vector *)(to.data + at) = value;
+    }
+    *(Vector *)(to.data + last) = last_value;
+}
+
+/* False if it has overlooked a NaN, or may have. */
+NN_INLINE bool run_line(const Job *given, int64_t line, Direction direction)
 {
     const Job job = *given;
     const PoolJob pool = *job.pool;
-    int64_t channels = pool.window.channels, last = channels - LANES;
-    int64_t end = NN_MIN((task + 1) * job.lines_a_task, pool.window.batch * job.height);
-    for (int64_t line = task * job.lines_a_task; line < end; line++) {
-        int64_t image = line / job.height * job.from_height * job.from_width * channels;
-        for (int64_t x = 0, y = line % job.height; x < job.width; x++) {
-            int64_t own = (line * job.width + x) * channels;
-            float *to = pool.to.data + own;
-            Vector last_before = pool.to.add ? *(Vector *)(to + last) : (Vector){0};
-            for (int64_t next = 0; next < channels; next += LANES) {
-                int64_t at = NN_MIN(next, last);
-                float *argmax = direction < MAXIMUM
-                                    ? NULL
-                                    : pool.argmax + (direction == MAXIMUM ? own : image) + at;
-                Vector value =
-                    gather(&job, &pool.window, y, x, pool.from + image + at, argmax, direction);
-                if (pool.to.add)
-                    value += at == last ? last_before : *(Vector *)(to + at);
-                *(Vector *)(to + at) = value;
-            }
-        }
+    int64_t channels = pool.window.channels, y = line % job.height;
+    int64_t image = line / job.height * job.from_height * job.from_width;
+    int step = pool.is_backward ? -pool.window.stride : 1;
+    Span down = job.down[y];
+    Vector check = {0};
+    for (int64_t x = 0; x < job.width; x++) {
+        Span across = job.across[x];
+        int64_t corner = down.first * job.from_width + across.first;
+        int64_t own = (line * job.width + x) * channels, other = (image + corner) * channels;
+        Patch p = {pool.from + other,
+                   .rows = down.end - down.first,
+                   .cols = across.end - across.first,
+                   .channels = channels,
+                   .width = job.from_width,
+                   .tap = (float)(down.tap * pool.window.cols + across.tap),
+                   .tap_down = (float)(step * pool.window.cols),
+                   .tap_across = (float)step};
+        if (direction == MEAN || direction == MEAN_BACKWARD)
+            p.factors = job.factors + (direction == MEAN ? y * job.width + x : corner);
+        else
+            p.argmax = pool.argmax + (direction == MAXIMUM_BACKWARD ? other : own);
+        Grad to = {pool.to.data + own, pool.to.add};
+        Patch usual = p; /* as constants, so that the loops are unrolled */
+        usual.rows = usual.cols = USUAL_SIDE;
+        if (p.rows == USUAL_SIDE && p.cols == USUAL_SIDE)
+            run_pixel(usual, to, &check, direction);
+        else
+            run_pixel(p, to, &check, direction);
     }
+    return !isnan(nn_sum_vector(check));
 }
 
 static void run_task(void *context, int64_t task, int thread)
 {
     (void)thread;
     const Job *job = context;
-    if (job->pool->argmax && job->pool->is_backward)
-        run_lines(job, task, MAXIMUM_BACKWARD);
-    else if (job->pool->argmax)
-        run_lines(job, task, MAXIMUM);
-    else if (job->pool->is_backward)
-        run_lines(job, task, MEAN_BACKWARD);
-    else
-        run_lines(job, task, MEAN);
+    const PoolJob *pool = job->pool;
+    int64_t end = NN_MIN((task + 1) * job->lines_a_task, pool->window.batch * job->height);
+    for (int64_t line = task * job->lines_a_task; line < end; line++) {
+        if (!pool->argmax && pool->is_backward)
+            run_line(job, line, MEAN_BACKWARD);
+        else if (!pool->argmax)
+            run_line(job, line, MEAN);
+        else if (pool->is_backward)
+            run_line(job, line, MAXIMUM_BACKWARD);
+        else if (!run_line(job, line, QUICK_MAXIMUM))
+            run_line(job, line, MAXIMUM);
+    }
 }
 
 static float *factors_of(const Window *w, bool skips_padding)

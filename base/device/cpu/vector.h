@@ -32,6 +32,16 @@ typedef float Vector __attribute__((vector_size(LANES * sizeof(float)), aligned(
 #define NN_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/* For a value with several uses, which gcc would otherwise load again for each. */
+static inline Vector nn_load_once(const float *from)
+{
+    Vector v = *(const Vector *)from;
+#if defined(__x86_64__)
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 /* The first `lanes` of a vector, without touching memory beyond them. */
 static inline Vector nn_load_lanes(const float *from, int lanes)
 {
