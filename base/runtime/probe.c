@@ -198,12 +198,14 @@ static void run_batches(Probe *probe, const Experiment *e, const void *model, bo
 {
     Lanes lanes = {.network = &e->network, .count = probe->sizes.examples};
     Rng rng = {.key = nn_mix(RECIPE, with_target)};
+    DataSpec made_up = e->data;
+    made_up.saved = false; /* or a model might warn of these inputs as if they were the user's */
     nn_restart_random(0, 0);
     int batches = with_target ? LOSS_BATCHES : e->network.state_count ? 2 : 1;
     for (int i = 0; nn_ok() && i < batches; i++) {
         Trace trace = {0};
         Pass pass = nn_begin_pass(NN_EVALUATE);
-        Batch batch = random_batch(&e->data, probe->sizes, &lanes, with_target, &rng);
+        Batch batch = random_batch(&made_up, probe->sizes, &lanes, with_target, &rng);
         nn_trace_into(&trace);
         Output output = nn_ok() ? e->model->forward(model, &batch) : (Output){0};
         nn_trace_into(NULL);

@@ -1,4 +1,6 @@
 /* From a batch's text fields to BERT's input. The joining is done with ops, so ONNX has it too. */
+#include <stdatomic.h>
+
 #include "models/bert/bert.h"
 
 static void add_piece(Texts *t, int32_t id, int32_t type)
@@ -81,6 +83,17 @@ static Tensor smaller(Tensor a, Tensor b)
     return nn_sub(a, nn_relu(nn_sub(a, b)));
 }
 
+/* A field warns of its own cuts, but each text of a pair may fit where both do not. */
+static void warn_of_cuts(const Texts *t, const Tensor whole[2], int room)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    Tensor wanted = t->count == 2 ? nn_add(whole[0], whole[1]) : whole[0];
+    if (nn_value(nn_sum(nn_greater(wanted, number(room)))) > 0 &&
+        !atomic_flag_test_and_set(&has_warned))
+        nn_warn("a text or pair is longer than the %d tokens that bert reads; the rest is left out",
+                t->length);
+}
+
 /* How many tokens of each text fit, as [batch, 1]. The longer text is cut first; if both are, it
  * keeps any odd token, as with `longest_first` in Hugging Face's tokenizers. */
 static void count_kept(const Texts *t, const Batch *batch, Tensor kept[2])
@@ -90,6 +103,8 @@ static void count_kept(const Texts *t, const Batch *batch, Tensor kept[2])
         Tensor all = nn_reshape(nn_sum_axis(nn_mask(batch, t->of[i].name), 1), NN_SHAPE(-1, 1));
         kept[i] = nn_relu(nn_sub(all, number(t->before + t->after)));
     }
+    if (batch->spec->saved && !nn_training() && !nn_exporting())
+        warn_of_cuts(t, kept, room);
     if (t->count == 1) {
         kept[0] = smaller(kept[0], number(room));
         return;

@@ -105,6 +105,12 @@ test_an_imported_classifier_keeps_its_head_and_cuts_a_pair_as_transformers_does(
     trellis predict e in.jsonl --json >answers.json
     agrees classifier
     holds answers.json '.class == "yes"'
+    echo '{"text": "a a a a a a", "text_pair": "a a a a a a"}' >long.jsonl
+    ok trellis predict e long.jsonl
+    says "a text or pair is longer than the 12 tokens"
+    head -n 1 in.jsonl >short.jsonl
+    trellis predict e short.jsonl >said 2>&1
+    lacks said longer
 }
 
 test_an_imported_resnet_prepares_images_as_timm_does() {
