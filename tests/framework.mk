@@ -9,7 +9,7 @@ PYTEST := -B -m pytest -q -p no:cacheprovider
 include tests/emulation/emulation.mk
 include tests/gpu/gpu.mk
 
-.PHONY: docs test-docs bench-scale bench-generate test-cloud test-kubeflow test-image bench-tables bench-tune test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench
+.PHONY: docs test-docs bench-scale bench-generate test-cloud test-kubeflow test-image bench-tables bench-tune bench-search test-cluster bench-dist test-threads bench-serve test-portable test-interop test-data fuzz bench
 
 docs: $(BUILD)/trellis $(BUILD)/tests/toy_trellis $(BUILD)/tests/searchable_trellis ## write docs/reference.md from the headers, and docs/options.md from the option tables
 	@tests/tools/reference_page.sh >$(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md
@@ -90,6 +90,9 @@ bench-dist: ## time two processes against one, and against PyTorch's Distributed
 
 bench-tables: all ## compare mlp with gradient boosting on eight public tables (DATA=data has tables/)
 	@"$$(scripts/python_env.sh tables)" -B tests/bench/tables.py $(BUILD)/trellis "$(or $(DATA),data)/tables" $(BENCH)
+
+bench-search: all ## judge each search strategy by NAS-Bench-Macro's true accuracies (DATA=data has cifar10/ and nas/)
+	@"$$(scripts/python_env.sh tables)" -B tests/bench/ground_truth.py $(BUILD)/trellis "$(or $(DATA),data)" $(BENCH)
 
 bench-tune: $(BUILD)/tests/suggest ## compare the tuner's search with random search and Optuna's TPE
 	@"$$(scripts/python_env.sh tuning)" -B tests/bench/tuning.py $< $(BENCH)

@@ -2,10 +2,11 @@
  * which is skipped or is an inverted residual block of one of two sizes. */
 #include "base/model.h"
 
-enum { LAYERS = 8, STEM_WIDTH = 32, FEATURES = 1280 };
+enum { LAYERS = 8 };
 enum { SKIP, K3, K5, KINDS };
 
-static const int WIDTHS[LAYERS] = {64, 64, 128, 128, 128, 256, 256, 256};
+/* As multiples of the stem's. */
+static const int WIDTHS[LAYERS] = {2, 2, 4, 4, 4, 8, 8, 8}, FEATURES = 40;
 
 typedef struct {
     Conv2d conv;
@@ -23,10 +24,18 @@ typedef struct {
 } Layer;
 
 typedef struct {
+    int width;
+
     Unit stem, last;
     Layer layers[LAYERS];
     Heads heads;
 } MacroNet;
+
+static const Option options[] = {
+    NN_INT(MacroNet, width, 32, "channels of the stem, which all the others follow", .min = 1,
+           .max = 1024, .shapes_network = true),
+    {0},
+};
 
 static Unit new_unit(Builder *b, int in, int out, int kernel, int stride, int groups)
 {
@@ -53,16 +62,19 @@ static void build(void *self, Builder *b, const DataSpec *data)
 {
     static const char *const names[KINDS] = {"skip", "k3", "k5"};
     MacroNet *m = self;
-    m->stem = new_unit(nn_child(b, "stem"), data->input.dim[2], STEM_WIDTH, 3, 1, 1);
-    for (int i = 0, in = STEM_WIDTH; i < LAYERS; in = WIDTHS[i++]) {
+    m->stem = new_unit(nn_child(b, "stem"), data->input.dim[2], m->width, 3, 1, 1);
+    int in = m->width;
+    for (int i = 0; i < LAYERS; i++) {
         Layer *layer = &m->layers[i];
-        layer->starts_stage = WIDTHS[i] > in;
+        int out = m->width * WIDTHS[i];
+        layer->starts_stage = out > in;
         layer->kind = nn_new_choice_among(b, nn_short_text("layer%d", i).text, names, KINDS);
         NN_EACH_CHOSEN (k, layer->kind)
-            layer->blocks[k] = new_block(nn_child(b, "layer%d.%s", i, names[k]), k, in, WIDTHS[i]);
+            layer->blocks[k] = new_block(nn_child(b, "layer%d.%s", i, names[k]), k, in, out);
+        in = out;
     }
-    m->last = new_unit(nn_child(b, "last"), WIDTHS[LAYERS - 1], FEATURES, 1, 1, 1);
-    m->heads = nn_new_heads(b, FEATURES, data);
+    m->last = new_unit(nn_child(b, "last"), in, m->width * FEATURES, 1, 1, 1);
+    m->heads = nn_new_heads(b, m->width * FEATURES, data);
 }
 
 static Tensor with_relu(Tensor x, Unit unit)
@@ -107,6 +119,7 @@ static const Default defaults[] = {
 const BaseModel macro_net_model = {
     .info = {.help = "a searchable image network: the 6,561 of NAS-Bench-Macro",
              .size = sizeof(MacroNet),
+             .options = options,
              .defaults = defaults},
     .build = build,
     .forward = forward,
