@@ -8,6 +8,12 @@ static bool is_declared(Choice choice)
     return choice.spec || nn_fail("a choice is used that `build` has not declared");
 }
 
+static void note_asking(const ChoiceSpec *spec)
+{
+    if (nn_is_open(spec->space) && spec->space->choosing != NN_ALL_CHOSEN)
+        spec->space->is_asked.items[spec->first] = true;
+}
+
 int nn_candidates(Choice choice)
 {
     return is_declared(choice) ? (int)choice.spec->candidates.count : 0;
@@ -19,6 +25,7 @@ bool nn_was_chosen(Choice choice, int candidate)
         return false;
     if (candidate < 0 || candidate >= nn_candidates(choice))
         return nn_fail("choice %s has no candidate %d", choice.spec->name, candidate);
+    note_asking(choice.spec);
     const SearchSpace *space = choice.spec->space;
     return space->choosing != NN_SOME_CHOSEN ||
            nn_has_candidate(choice.spec, space->values.items, candidate);
@@ -45,7 +52,10 @@ int nn_chosen(Choice choice)
         nn_bad_input("strategy: it runs all candidates at once, but the model asks nn_chosen for "
                      "one of %s; use NN_EACH_CHOSEN and nn_choose there, or another strategy",
                      spec->name);
-    return nn_ok() ? spec->space->values.items[spec->first] : 0;
+    if (!nn_ok())
+        return 0;
+    note_asking(spec);
+    return spec->space->values.items[spec->first];
 }
 
 /* [candidates, 1] */

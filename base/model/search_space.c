@@ -123,6 +123,7 @@ static Choice declare(Builder *b, const char *name, ChoiceKind kind, const char 
     for (int i = 0; i < choice->decisions; i++) {
         NN_PUSH(space->sizes, kind == NN_SUBSET_CHOICE ? 2 : count);
         NN_PUSH(space->values, 0);
+        NN_PUSH(space->is_asked, false);
     }
     NN_PUSH(space->choices, choice);
     if (space->given.source && nn_ok()) {
@@ -200,6 +201,7 @@ void nn_free_search_space(SearchSpace *space)
     free(space->choices.items);
     free(space->sizes.items);
     free(space->values.items);
+    free(space->is_asked.items);
     nn_free_given(&space->given);
     *space = (SearchSpace){0};
 }
@@ -224,6 +226,11 @@ void nn_set_varied_architecture(SearchSpace *space)
             space->values.items[j] = ++turns[choice->kind] % space->sizes.items[j];
     }
     space->choosing = NN_SOME_CHOSEN;
+}
+
+bool nn_has_alternatives(const ChoiceSpec *choice)
+{
+    return choice->candidates.count > (choice->kind != NN_SUBSET_CHOICE);
 }
 
 bool nn_has_candidate(const ChoiceSpec *choice, const int *values, int candidate)

@@ -30,8 +30,9 @@ typedef enum { NN_ALL_CHOSEN, NN_SOME_CHOSEN, NN_ALL_MIXED } Choosing;
 
 typedef struct SearchSpace {
     NN_ARRAY(ChoiceSpec *) choices;
-    NN_ARRAY(int) sizes;  /* how many values each decision has */
-    NN_ARRAY(int) values; /* the architecture that `forward` runs */
+    NN_ARRAY(int) sizes;     /* how many values each decision has */
+    NN_ARRAY(int) values;    /* the architecture that `forward` runs */
+    NN_ARRAY(bool) is_asked; /* a search's `forward` has asked, by a choice's first decision */
     Choosing choosing;
     GivenArchitecture given;
 } SearchSpace;
@@ -48,4 +49,6 @@ bool nn_is_open(const SearchSpace *space);
 void nn_set_architecture(SearchSpace *space, const int *values);
 /* One that takes the candidates in turn, and so runs most kinds of them. */
 void nn_set_varied_architecture(SearchSpace *space);
+/* It can be chosen in more than one way. */
+bool nn_has_alternatives(const ChoiceSpec *choice);
 bool nn_has_candidate(const ChoiceSpec *choice, const int *values, int candidate);

@@ -30,6 +30,19 @@ void nn_add_prefixed_flags(Settings *flags, const Settings *typed, const char *p
     }
 }
 
+/* What a search was told of the final network holds for that too. */
+static void inherit_from_search(const Pipeline *p, Settings *flags)
+{
+    static const char *const options[] = {"max_parameters", "max_flops", "max_latency",
+                                          "final_options"};
+    Settings own = {0};
+    nn_add_prefixed_flags(&own, &p->call->flags, p->all_stages->name);
+    for (int i = 0; i < NN_COUNT(options); i++)
+        if (nn_find_setting(&own, options[i]))
+            nn_copy_setting(flags, nn_find_setting(&own, options[i]));
+    nn_free_settings(&own);
+}
+
 Settings nn_stage_flags(const Pipeline *p, const Stage *stage)
 {
     Settings flags = {0};
@@ -40,6 +53,8 @@ Settings nn_stage_flags(const Pipeline *p, const Stage *stage)
     nn_remove_setting(&flags, "job_dir");
     nn_remove_setting(&flags, "export_path");
     nn_add_flag_text(&flags, stage->flags);
+    if (p->has_choices && stage != p->all_stages)
+        inherit_from_search(p, &flags);
     if (p->passed_as)
         nn_add_flag(&flags, p->passed_as, p->made.text);
     nn_add_prefixed_flags(&flags, typed, stage->name);
@@ -217,13 +232,28 @@ static Buffer changed_options(const Experiment *search, const Experiment *final)
     return text;
 }
 
-/* A budget is for the network as the next stage will build it, which may be wider or deeper. */
+static void refuse_model_flags(const Pipeline *p, const Stage *stage, const BaseModel *model)
+{
+    for (const Option *o = model->info.options; o && o->name; o++) {
+        const Setting *flag =
+            nn_find_setting(&p->call->flags, nn_phrase("%s.%s", stage->name, o->name).text);
+        if (flag)
+            nn_bad_input("%s: final_options says how this stage changes the model; put it there",
+                         flag->place);
+    }
+}
+
+/* A budget or a reward is for the network as the next stage will build it, which may be wider or
+ * deeper. */
 static void add_final_options(const Pipeline *p, const Stage *stage, Settings *flags)
 {
     Experiment search, final = {0};
-    if (nn_configure(&search, p->call->registry, flags, NN_FOR_TRAINING) && search.search &&
-        nn_has_budget(search.search) && !search.search->final_options &&
-        nn_configure_stage(p, stage + 1, &final) && final.model == search.model) {
+    const ArchitectureSearch *s =
+        nn_configure(&search, p->call->registry, flags, NN_FOR_TRAINING) ? search.search : NULL;
+    if (s && s->final_options) {
+        refuse_model_flags(p, stage + 1, search.model);
+    } else if (s && (nn_has_budget(s) || search.model->search->reward) &&
+               nn_configure_stage(p, stage + 1, &final) && final.model == search.model) {
         Buffer text = changed_options(&search, &final);
         if (text.size)
             nn_add_flag(flags, "final_options", text.data);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/autograd/graph.h"
 #include "base/core/remote.h"
 #include "base/model/architecture.h"
 
@@ -12,6 +13,8 @@ static const Option options[] = {
     NN_TEXT(ArchitectureOptions, choices, NULL,
             "or the architecture itself, as a run records it: \"op=k3 input=1 skips=0,2\"",
             .shapes_network = true),
+    NN_LIST(ArchitectureOptions, search_defaults, NULL,
+            "as a search records it: the options that an architecture does not inherit"),
     {0},
 };
 
@@ -75,6 +78,25 @@ static void record_architecture(Experiment *e, Builder *b)
     free(text);
 }
 
+static bool loads_shared_weights(const Experiment *e)
+{
+    const Settings *saved = &e->saved_options;
+    return e->loads_weights && nn_find_setting(saved, "strategy") &&
+           !nn_gives_architecture(e->model, saved);
+}
+
+/* A search gives a network statistics of its own only while it scores that. */
+static bool check_statistics(const Experiment *e)
+{
+    for (int64_t i = 0; !e->may_train && loads_shared_weights(e) && i < e->network.weights.count;
+         i++)
+        if (nn_slot(e->network.weights.items[i].tensor)->is_buffer)
+            return nn_bad_input("%s holds a search's shared weights, whose running statistics are "
+                                "of no one network; use `trellis score`, or train this one",
+                                nn_public_path(e->saved_directory.text).text);
+    return true;
+}
+
 bool nn_settle_choices(Experiment *e)
 {
     Builder *b = nn_root_builder(&e->network);
@@ -82,6 +104,10 @@ bool nn_settle_choices(Experiment *e)
         return false;
     if (!nn_is_open(&e->space)) {
         record_architecture(e, b);
+        check_statistics(e);
+    } else if (e->loads_weights && !e->may_train && !loads_shared_weights(e)) {
+        nn_bad_input("%s was saved before the model had choices; give its network as --choices",
+                     nn_public_path(e->saved_directory.text).text);
     } else if (e->search) {
         nn_refuse_predictions(b, "these are a search's shared weights");
     } else if (e->loads_weights) {

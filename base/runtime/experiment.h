@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct {
     const char *architecture, *choices;
+    TextList search_defaults;
 } ArchitectureOptions;
 
 struct Experiment {

@@ -3,9 +3,16 @@
 #include <string.h>
 
 #include "base/model/architecture.h"
-#include "base/search/search.h"
+#include "base/search/strategy.h"
 
-enum { DESCENTS = 4, MOST_ENUMERATED = 8192, DRAWS = 200, MOVES = 16 };
+enum {
+    DESCENTS = 4,
+    MOST_ENUMERATED = 8192,
+    WANDERINGS = 4096,
+    MOST_REDRAWN = 3,
+    DRAWS = 200,
+    MOVES = 16
+};
 
 bool nn_has_budget(const ArchitectureSearch *s)
 {
@@ -68,12 +75,16 @@ static KnownNetwork descend(const ArchitectureSearch *s, int *values)
     return best;
 }
 
-static void keep_cheaper(const ArchitectureSearch *s, KnownNetwork *best, KnownNetwork other)
+static void replace(const ArchitectureSearch *s, KnownNetwork *best, KnownNetwork other)
 {
-    if (!is_cheaper(s, &other, best))
-        return;
     other.values = memcpy(best->values, other.values, (size_t)s->decisions * sizeof(int));
     *best = other;
+}
+
+static void keep_cheaper(const ArchitectureSearch *s, KnownNetwork *best, KnownNetwork other)
+{
+    if (is_cheaper(s, &other, best))
+        replace(s, best, other);
 }
 
 static double network_count(const SearchSpace *space)
@@ -91,6 +102,22 @@ static void enumerate(const ArchitectureSearch *s, KnownNetwork *best, int *valu
         for (int i = 0, rest = index; i < s->decisions; rest /= s->space->sizes.items[i++])
             values[i] = rest % s->space->sizes.items[i];
         keep_cheaper(s, best, counted(s, values));
+    }
+}
+
+/* Draws a few neighbouring decisions again, and keeps all that is no worse. So it crosses plateaus,
+ * where no single change pays. */
+static void wander(const ArchitectureSearch *s, KnownNetwork *best, int *values)
+{
+    Rng rng = {0};
+    for (int i = 0; nn_ok() && i < WANDERINGS && nn_excess(s, best) > 0; i++) {
+        memcpy(values, best->values, (size_t)s->decisions * sizeof *values);
+        int64_t first = nn_random_below(&rng, s->decisions);
+        for (int64_t j = first; j <= first + i % MOST_REDRAWN && j < s->decisions; j++)
+            values[j] = (int)nn_random_below(&rng, s->space->sizes.items[j]);
+        KnownNetwork other = counted(s, values);
+        if (nn_excess(s, &other) <= nn_excess(s, best))
+            replace(s, best, other);
     }
 }
 
@@ -127,8 +154,8 @@ bool nn_find_fallback(ArchitectureSearch *s)
     if (s->fallback)
         return nn_ok();
     s->fallback = nn_copy_architecture(s, NULL);
-    if (!nn_has_budget(
-            s)) /* a model that cannot be built fixed should still fail before training */
+    /* A model that cannot be built fixed should still fail before training. */
+    if (!nn_has_budget(s))
         return nn_count_costs(s, &(KnownNetwork){.values = s->fallback});
     KnownNetwork best = descend(s, s->fallback);
     int *values = nn_copy_architecture(s, NULL);
@@ -136,14 +163,19 @@ bool nn_find_fallback(ArchitectureSearch *s)
         nn_draw_uniformly(s, &(Rng){.key = (uint64_t)i}, values);
         keep_cheaper(s, &best, descend(s, values));
     }
-    if (network_count(s->space) <= MOST_ENUMERATED)
-        enumerate(s, &best, values);
+    bool tries_all = network_count(s->space) <= MOST_ENUMERATED;
+    (tries_all ? enumerate : wander)(s, &best, values);
     free(values);
+    if (nn_ok() && nn_excess(s, &best) > 0)
+        return reject(s, &best,
+                      tries_all ? "no network is within the budget; the cheapest"
+                                : "not all networks were tried, but none that was is within the "
+                                  "budget; the cheapest",
+                      "");
     if (nn_ok() && s->max_latency > 0 && nn_is_master())
         best.latency = nn_measure_latency(s, best.values);
-    if (!nn_ok() || nn_excess(s, &best) == 0)
-        return nn_ok();
-    return reject(s, &best, "no network was found within the budget; the cheapest", "");
+    return nn_ok() && (nn_excess(s, &best) == 0 ||
+                       reject(s, &best, "the network that should be the quickest", ""));
 }
 
 void nn_move_within_budget(ArchitectureSearch *s, Rng *rng, int *values, BudgetTest *fits)
@@ -159,20 +191,15 @@ void nn_move_within_budget(ArchitectureSearch *s, Rng *rng, int *values, BudgetT
     }
 }
 
-static bool fits_counted(ArchitectureSearch *s, const int *values)
-{
-    return nn_meets_counted_budget(s, values);
-}
-
 bool nn_draw_within_budget(ArchitectureSearch *s, Rng *rng, int *values)
 {
     for (int i = 0; nn_ok() && i < DRAWS; i++) {
         nn_draw_uniformly(s, rng, values);
-        if (nn_meets_counted_budget(s, values))
-            return nn_ok();
+        if (nn_is_within_budget(s, values))
+            return true;
     }
     if (nn_find_fallback(s))
-        nn_move_within_budget(s, rng, values, fits_counted);
+        nn_move_within_budget(s, rng, values, nn_is_within_budget);
     return nn_ok();
 }
 

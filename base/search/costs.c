@@ -4,6 +4,7 @@
 
 #include "base/core/clock.h"
 #include "base/core/values.h"
+#include "base/model/architecture.h"
 #include "base/runtime/predict.h"
 #include "base/search/counting_device.h"
 #include "base/search/search.h"
@@ -33,24 +34,41 @@ static void *fresh_state(const Experiment *e)
     return state;
 }
 
+/* Lets `changed` set one of the model's own options. False for any other. */
+static bool bind_own_option(Fixed *f, const char *name)
+{
+    const Experiment *e = f->experiment;
+    const Binding *own = nn_find_option(&e->config, name);
+    if (!own || own->field != (char *)e->model_state + own->option->offset)
+        return false;
+    if (nn_find_option(&f->changed, own->option->name))
+        return true;
+    Binding binding = {own->option, (char *)f->state + own->option->offset, own->section};
+    if (own->option->type == NN_OPTION_TEXT)
+        *(char **)binding.field = NULL;
+    if (own->option->type == NN_OPTION_LIST)
+        *(TextList *)binding.field = (TextList){0};
+    nn_set_default(own->option, binding.field);
+    NN_PUSH(f->changed.bindings, binding);
+    return true;
+}
+
+/* What base/training/search_options.h does to the model's options, once there is an architecture.
+ */
 static void apply_final_options(Fixed *f, const char *text)
 {
     const Experiment *e = f->experiment;
+    const TextList *reverted = &e->architecture->search_defaults;
+    for (int64_t i = 0; i < reverted->count; i++)
+        bind_own_option(f, reverted->items[i]);
+    for (const Default *item = e->model->info.defaults; item && item->option; item++)
+        if (nn_find_option(&f->changed, item->option))
+            nn_set_option(&f->changed, item->option, item->value);
     Settings flags = {0};
     nn_add_flag_text(&flags, text);
-    for (const Setting *flag = flags.items; nn_ok() && flag < flags.items + flags.count; flag++) {
-        const Binding *own = nn_find_option(&e->config, flag->name);
-        if (!own || own->field != (char *)e->model_state + own->option->offset) {
-            nn_bad_input("%s is not among the model's own options", flag->place);
-        } else if (!nn_find_option(&f->changed, own->option->name)) {
-            Binding binding = {own->option, (char *)f->state + own->option->offset, own->section};
-            if (own->option->type == NN_OPTION_TEXT)
-                *(char **)binding.field = NULL;
-            if (own->option->type == NN_OPTION_LIST)
-                *(TextList *)binding.field = (TextList){0};
-            NN_PUSH(f->changed.bindings, binding);
-        }
-    }
+    for (int64_t i = 0; nn_ok() && i < flags.count; i++)
+        if (!bind_own_option(f, flags.items[i].name))
+            nn_bad_input("%s is not among the model's own options", flags.items[i].place);
     if (!nn_ok() || !nn_apply_settings(&f->changed, &flags))
         nn_fail_in("final_options");
     nn_free_settings(&flags);
@@ -68,7 +86,7 @@ static bool open_fixed(Fixed *f, const ArchitectureSearch *s, const int *values,
     f->zeros = nn_new_examples(&e->data, e->data.sequence ? e->options.sequence_length : 1);
     nn_mute_thread(true);
     nn_use_logger(NULL);
-    if (nn_ok() && s->final_options && nn_is_open(s->space))
+    if (nn_ok() && nn_is_open(s->space))
         apply_final_options(f, s->final_options);
     if (!nn_ok())
         return false;
@@ -77,7 +95,7 @@ static bool open_fixed(Fixed *f, const ArchitectureSearch *s, const int *values,
     return nn_ok() && nn_close_choices(&f->space);
 }
 
-static bool close_fixed(Fixed *f)
+static bool close_fixed(Fixed *f, const ArchitectureSearch *s, const int *values)
 {
     if (f->experiment->model->info.destroy)
         f->experiment->model->info.destroy(f->state);
@@ -90,7 +108,12 @@ static bool close_fixed(Fixed *f)
     nn_use_graph(f->outer);
     nn_mute_thread(false);
     nn_use_logger(nn_current_run() ? &nn_run_logger : NULL);
-    return nn_ok() || nn_fail_in("building a network by itself, for its costs");
+    if (nn_ok())
+        return true;
+    char *choices = nn_architecture_text(s->space, values);
+    nn_fail_in("building a network by itself for its costs, with %s", choices);
+    free(choices);
+    return false;
 }
 
 /* One example, or one window of a text. */
@@ -136,7 +159,7 @@ bool nn_count_costs(const ArchitectureSearch *s, KnownNetwork *network)
     }
     network->flops = counter.multiply_adds;
     network->work = counter.multiply_adds + MULTIPLY_ADDS_AN_ELEMENT * counter.elements;
-    return close_fixed(&fixed);
+    return close_fixed(&fixed, s, network->values);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -162,5 +185,5 @@ double nn_measure_latency(const ArchitectureSearch *s, const int *values)
         spent += seconds[count++] = nn_seconds() - start;
     }
     qsort(seconds, (size_t)count, sizeof *seconds, compare_numbers);
-    return close_fixed(&fixed) ? 1000 * seconds[count / 2] : NAN;
+    return close_fixed(&fixed, s, values) ? 1000 * seconds[count / 2] : NAN;
 }

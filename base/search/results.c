@@ -8,7 +8,7 @@
 #include "base/search/strategy.h"
 
 enum { WIDTH = 760, HEIGHT = 460, LEFT = 84, RIGHT = 32, TOP = 44, BOTTOM = 60, DOT = 6 };
-enum { FLOAT_DIGITS = 7, ALL_DIGITS = 15 };
+enum { FLOAT_DIGITS = 7, ALL_DIGITS = 15, TELLING_STEPS = 16 };
 static const uint32_t OTHER_COLOR = 0xB8B8B8, FRONT_COLOR = 0x0072B2, WINNER_COLOR = 0xD55E00;
 
 /* The front's cost is the one that the budget is about, and otherwise FLOPs. */
@@ -150,12 +150,6 @@ static Buffer training_command(const ArchitectureSearch *s)
     nn_append_shell_word(&command, nn_path("%s/" NN_JOB_CONFIG, job.text).text);
     nn_appendf(&command, " --architecture ");
     nn_append_shell_word(&command, nn_path("%s/" NN_ARCHITECTURE_FILE, job.text).text);
-    TextList words = nn_split_text(s->final_options ? s->final_options : "", " ");
-    for (int64_t i = 0; i < words.count; i++) {
-        nn_appendf(&command, " ");
-        nn_append_shell_word(&command, words.items[i]);
-    }
-    nn_list_free(&words);
     return command;
 }
 
@@ -169,6 +163,35 @@ static cJSON *winner_json(const ArchitectureSearch *s)
     if (s->max_latency > 0)
         cJSON_AddItemToObject(json, "latency", nn_json_float(winner->latency));
     return json;
+}
+
+static void warn_of_a_tie(const ArchitectureSearch *s)
+{
+    bool all_tie = s->entries.count > 1 && !s->plan->log_probability;
+    for (int64_t i = 1; all_tie && i < s->entries.count; i++)
+        all_tie = nn_reward_of(s, s->entries.items[i], NN_QUICK_SCORE) ==
+                  nn_reward_of(s, s->entries.items[0], NN_QUICK_SCORE);
+    if (all_tie)
+        nn_warn(
+            "all %ld networks have the same %s, so the cheapest were preferred; train longer%s, "
+            "or monitor another metric",
+            (long)s->entries.count, metric_name(s).text,
+            nn_quick_score_is_full(s) ? "" : ", raise score_batches");
+}
+
+/* After a few passes only, it may have been that no network needed the choice. */
+static void warn_of_idle_choices(const ArchitectureSearch *s)
+{
+    Buffer names = {0};
+    for (int64_t i = 0; i < s->space->choices.count; i++) {
+        const ChoiceSpec *choice = s->space->choices.items[i];
+        if (nn_has_alternatives(choice) && !s->space->is_asked.items[choice->first])
+            nn_appendf(&names, "%s, ", choice->name);
+    }
+    if (names.size && s->run->state.step - s->run->first_step >= TELLING_STEPS)
+        nn_warn("`forward` never asked what was chosen for %sso the scores say nothing of that",
+                names.data);
+    nn_buffer_free(&names);
 }
 
 bool nn_write_search_results(const ArchitectureSearch *s)
@@ -188,6 +211,8 @@ bool nn_write_search_results(const ArchitectureSearch *s)
         "It has %.0f parameters and %.0f multiply-adds%s. Its scores here are with shared weights",
         winner->parameters, winner->flops,
         s->max_latency > 0 ? nn_short_text(", and takes %.3g ms", winner->latency).text : "");
+    warn_of_a_tie(s);
+    warn_of_idle_choices(s);
     s->run->next_step = nn_phrase("To train the network that was found: %s", command.data);
     nn_buffer_free(&command);
     free(choices);

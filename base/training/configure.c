@@ -18,6 +18,7 @@
 #include "base/runtime/choosing.h"
 #include "base/storage/storage.h"
 #include "base/training/configure.h"
+#include "base/training/search_options.h"
 #include "base/training/supervised.h"
 #include "base/transfer/expectations.h"
 #include "base/transfer/loading.h"
@@ -391,16 +392,19 @@ static bool start_from_source(Experiment *e, Purpose purpose)
            nn_fail_in("init_from");
 }
 
-static bool apply_search_defaults(Experiment *e, const Sources *sources)
+static bool adapt_to_search(Experiment *e, Sources *sources)
 {
-    bool searches = e->search;
-    for (int i = 0; searches && i < LAYER_COUNT; i++)
-        searches = !nn_gives_architecture(e->model, sources->layers[i]);
-    for (const Default *item = searches ? e->model->search->defaults : NULL; item && item->option;
-         item++)
-        if (!nn_set_option(&e->config, item->option, item->value))
-            return nn_fail_in("defaults of the model's search");
-    return true;
+    bool searches = true;
+    Settings *layers[LAYER_COUNT];
+    for (int i = 0; i < LAYER_COUNT; i++) {
+        layers[i] = (Settings *)sources->layers[i];
+        searches = searches && !nn_gives_architecture(e->model, layers[i]);
+    }
+    if (searches)
+        return nn_take_search_defaults(e, layers, LAYER_COUNT);
+    /* Weights that are loaded keep the options that they were made with. */
+    nn_forget_search_options(&e->saved_options);
+    return nn_leave_search_options(e, layers, LAYER_COUNT);
 }
 
 static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
@@ -414,8 +418,8 @@ static bool resolve(Experiment *e, Sources *sources, Purpose purpose)
     if (sources->takes_default_files && sources->layers[STORED] == &sources->none &&
         variant.model == named->model)
         read_preset(named, sources);
-    if (!nn_bind_model(e, &variant, &nn_supervised_trainer) || !apply_search_defaults(e, sources) ||
-        !apply_known(e, sources))
+    if (!nn_bind_model(e, &variant, &nn_supervised_trainer) ||
+        (e->search && !adapt_to_search(e, sources)) || !apply_known(e, sources))
         return false;
 
     if (!find_saved_model(e, sources))

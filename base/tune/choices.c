@@ -13,10 +13,8 @@ static bool build_open(Experiment *e, const Invocation *call, bool as_trial)
         nn_add_flag(&flags, "choices", "any");
     bool has_choices = nn_configure(e, call->registry, &flags, NN_FOR_TRAINING) && e->search;
     nn_free_settings(&flags);
-    if (has_choices && as_trial) {
+    if (has_choices && as_trial)
         nn_set_option(&e->config, "choices", NULL);
-        nn_set_option(&e->config, "final_options", NULL);
-    }
     if (has_choices && e->search->max_latency == 0) /* a GPU may admit only one process */
         nn_set_option(&e->config, "device", "cpu");
     return has_choices && nn_open_data(e) && nn_build_model(e) && nn_is_open(&e->space);
@@ -74,9 +72,32 @@ static int *architecture_at(const Study *s, const double *point)
     return values;
 }
 
+/* The budget is for the network with the point's own width, depth and so on. */
+static void take_model_options(const Study *s, const double *point)
+{
+    Experiment *e = s->searchable;
+    Buffer flags = {0};
+    for (int64_t i = 0; i < s->tuned_options; i++) {
+        const Parameter *p = &s->tuning.space.items[i];
+        const Binding *binding = nn_find_option(&e->config, p->name);
+        char *value = nn_value_text(p, point[i]);
+        if (binding && binding->field == (char *)e->model_state + binding->option->offset)
+            nn_appendf(&flags, "--%s %s ", binding->option->name, value);
+        free(value);
+    }
+    if (flags.size) {
+        nn_set_option(&e->config, "final_options", flags.data);
+        nn_forget_networks(e->search);
+    }
+    nn_buffer_free(&flags);
+}
+
 bool nn_is_affordable(const void *study, const double *point)
 {
     const Study *s = study;
+    if (!nn_has_budget(s->searchable->search))
+        return true;
+    take_model_options(s, point);
     int *values = architecture_at(s, point);
     nn_use_graph(s->searchable->graph);
     bool fits = nn_is_within_budget(s->searchable->search, values);

@@ -2,6 +2,7 @@
 
 #include "base/model/architecture.h"
 #include "base/search/search.h"
+#include "base/training/provenance.h"
 
 const Contest nn_contest_of_choices = {
     .title = "found network",
@@ -19,10 +20,11 @@ static bool build_quietly(Experiment *e, const Registry *registry, const Setting
     return built;
 }
 
-bool nn_open_contender(Contender *contender, const Registry *registry, const Settings *search_flags,
+bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Settings *search_flags,
                        const Settings *result_flags)
 {
-    *contender = (Contender){0};
+    const Registry *registry = pipeline->call->registry;
+    *contender = (Contender){.directory = pipeline->directory.text};
     if (!nn_configure(&contender->search, registry, search_flags, NN_FOR_TRAINING) ||
         !build_quietly(&contender->result, registry, result_flags))
         return false;
@@ -42,20 +44,55 @@ static void remove_options(Settings *flags, const Component *component)
         nn_remove_setting(flags, option->name);
 }
 
-/* Any network that the budget allows, though that was given to the search's stage alone. */
+static char *drawn_choices(ArchitectureSearch *s, Rng *rng)
+{
+    int *values = nn_copy_architecture(s, NULL);
+    nn_draw_within_budget(s, rng, values);
+    char *choices = nn_architecture_text(s->space, values);
+    free(values);
+    return choices;
+}
+
+/* Named by all that the draw depends on. */
+static Path path_of_draw(const Contender *contender, const Rng *rng)
+{
+    const Experiment *e = &contender->result;
+    const ArchitectureSearch *s = e->search;
+    Buffer text = {0};
+    nn_appendf(&text, "%llu %g %g %g %s", (unsigned long long)rng->key, s->max_parameters,
+               s->max_flops, s->max_latency, e->device->description);
+    for (int64_t i = 0; i < e->config.bindings.count; i++) {
+        const Binding *binding = &e->config.bindings.items[i];
+        char *value = nn_option_text(binding);
+        nn_appendf(&text, "\n%s", nn_is_incidental(e, binding) ? "" : value);
+        free(value);
+    }
+    cJSON *given = nn_given_json(e);
+    nn_append_json(&text, given, false);
+    cJSON_Delete(given);
+    Digest key = nn_digest(text.data, text.size);
+    nn_buffer_free(&text);
+    return nn_path("%s/draw-%.12s.txt", contender->directory, key.text);
+}
+
+/* Any network that the search's budget allows. Timings vary, so one that has met a latency is kept
+ * for when the verdict goes on. */
 static void draw_architecture(const Contender *contender, Rng *rng, Settings *flags)
 {
     ArchitectureSearch *s = contender->result.search;
     const ArchitectureSearch *searched = contender->search.search;
     s->max_parameters = s->max_parameters > 0 ? s->max_parameters : searched->max_parameters;
     s->max_flops = s->max_flops > 0 ? s->max_flops : searched->max_flops;
-    s->max_latency = 0; /* timings would give other draws each time that a verdict goes on */
-    int *values = nn_copy_architecture(s, NULL);
-    nn_draw_within_budget(s, rng, values);
-    char *choices = nn_architecture_text(s->space, values);
+    s->max_latency = s->max_latency > 0 ? s->max_latency : searched->max_latency;
+    Path path = s->max_latency > 0 ? path_of_draw(contender, rng) : (Path){""};
+    Buffer kept = {0};
+    bool is_kept = *path.text && nn_exists(path.text) && nn_read_text(path.text, &kept);
+    char *choices = is_kept ? nn_copy_text(nn_buffer_text(&kept)) : drawn_choices(s, rng);
+    if (*path.text && !is_kept && nn_ok())
+        nn_write_text(path.text, choices);
     nn_add_flag(flags, "choices", choices);
     free(choices);
-    free(values);
+    nn_buffer_free(&kept);
 }
 
 Settings nn_rival_flags(const Contender *contender, const Rival *rival, Rng *rng,

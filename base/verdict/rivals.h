@@ -1,19 +1,20 @@
 /* The options of a rival's run. */
 #pragma once
 
-#include "base/command/command.h"
+#include "base/pipeline/pipeline.h"
 
-/* The run that rivals are measured against. */
 /* Of a searchable model that has none of its own. */
 extern const Contest nn_contest_of_choices;
 
+/* The run that rivals are measured against. */
 typedef struct {
-    Experiment search; /* only configured */
-    Experiment result; /* built */
+    const char *directory; /* the verdict's */
+    Experiment search;     /* only configured */
+    Experiment result;     /* built */
     int64_t parameters;
 } Contender;
 
-bool nn_open_contender(Contender *contender, const Registry *registry, const Settings *search_flags,
+bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Settings *search_flags,
                        const Settings *result_flags);
 void nn_close_contender(Contender *contender);
 

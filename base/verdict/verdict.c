@@ -7,6 +7,7 @@
 #include "base/jobs/signals.h"
 #include "base/notebook/record.h"
 #include "base/training/metrics.h"
+#include "base/transfer/source.h"
 #include "base/verdict/ranks.h"
 #include "base/verdict/rivals.h"
 
@@ -172,7 +173,7 @@ static int run_contest(Verdict *v, const Stage *stage, int64_t seed, const Setti
     Contender contender;
     Entrants entrants = {0};
     Buffer design = {0};
-    if (nn_open_contender(&contender, v->pipeline.call->registry, search_flags, &flags)) {
+    if (nn_open_contender(&contender, &v->pipeline, search_flags, &flags)) {
         entrants = choose_entrants(v, &contender, seed);
         const Binding *binding = nn_find_option(&contender.result.config, v->contest->design);
         nn_appendf(&design, "%s", *(char **)binding->field);
@@ -271,7 +272,15 @@ static bool check_data(const Verdict *v)
     return nn_ok();
 }
 
-/* Its rivals would start from nothing. */
+/* Pretrained weights that lie outside the choices help every rival alike. */
+static bool favours_some(const Verdict *v, const Experiment *e)
+{
+    const Source *source = nn_source_of(e);
+    bool is_of_the_space = source && nn_find_setting(&source->own.saved_options, "strategy");
+    return e->options.init_from && (v->pipeline.contest || is_of_the_space);
+}
+
+/* No network may have a head start. */
 static bool check_fresh_start(const Verdict *v)
 {
     const Stage *last = v->pipeline.stages;
@@ -282,6 +291,10 @@ static bool check_fresh_start(const Verdict *v)
     if (nn_configure(&e, v->pipeline.call->registry, &flags, NN_FOR_HELP) && e.options.load_path)
         nn_bad_input("load_path: a verdict trains every network from scratch; only --%s.load_path "
                      "may name weights",
+                     v->pipeline.all_stages->name);
+    if (nn_ok() && favours_some(v, &e))
+        nn_bad_input("init_from: its weights suit some networks better than others, so the verdict "
+                     "would not be fair; only --%s.init_from may name them",
                      v->pipeline.all_stages->name);
     nn_close_experiment(&e);
     nn_free_settings(&flags);
@@ -317,7 +330,7 @@ int nn_verdict_command(Invocation *call)
     if (nn_take_flags(call, &own, options, &v) && nn_expect_words(call, 0, 0)) {
         p->hypothesis = v.hypothesis;
         p->is_contest = true;
-        if (nn_find_stages(p) && find_contest(&v) && check_data(&v) && check_fresh_start(&v) &&
+        if (nn_find_stages(p) && find_contest(&v) && check_fresh_start(&v) && check_data(&v) &&
             nn_claim_pipeline(p))
             status = run_seeds(&v);
     }

@@ -54,9 +54,23 @@ test_every_strategy_finds_a_hidden_layer_and_says_how_to_train_it() {
         says "a search's shared weights"
         says '--architecture JOB/architecture.json'
     done
+    exits 2 trellis eval 'random job' --architecture 'random job/architecture.json'
+    says 'running statistics are of no one network'
     exits 2 trellis train --strategy darts --asks
     says 'the model asks nn_chosen for one of layer0.input'
     ok trellis check --asks
+}
+
+test_a_search_says_when_it_cannot_tell_candidates_apart() {
+    use_stack
+    exits 2 trellis train --mistake unweighed --strategy darts
+    says 'darts learns nothing of the choice skips'
+    ok trellis train --mistake unasked
+    says 'never asked what was chosen for skips,'
+    ok trellis train --mistake unweighed --num_epochs 1
+    [[ $said != *'never asked'* && $said != *'the cheapest'* ]] || fail "$said"
+    ok trellis train --margin 0.7 --monitor f1 --score_batches 0
+    says 'all 20 networks have the same valid_f1, so the cheapest'
 }
 
 test_the_front_has_each_candidate_that_no_cheaper_one_beats() {
@@ -88,13 +102,20 @@ test_budgets_are_met_however_tight_or_else_refused_before_training() {
     says 'No training is left'
     holds random/architecture.json '.parameters == 58'
     exits 2 trellis train --max_parameters 57 --job-dir none
-    says 'max_parameters: no network was found within the budget; the cheapest has 58 parameters, over the limit of 57'
+    says 'max_parameters: no network is within the budget; the cheapest has 58 parameters, over the limit of 57'
     check test ! -e none
     exits 2 trellis train --max_latency 1e-6
     says 'ms of latency, over the limit'
     ok trellis train --max_latency 1000 --job-dir timed --search_candidates 3
     holds timed/architecture.json '.latency > 0 and .latency <= 1000'
     has timed/front.svg 'latency in ms'
+}
+
+test_a_tight_budget_is_met_in_a_space_too_large_to_go_through() {
+    ok trellis train --model gated --threads 1 --max_parameters 10 --max_steps 1 --search_candidates 1 --job-dir job
+    holds job/architecture.json '.parameters == 10'
+    exits 2 trellis train --model gated --threads 1 --max_parameters 9
+    says 'not all networks were tried, but none that was is within the budget; the cheapest has 10 parameters'
 }
 
 test_the_reward_is_the_monitored_metric_or_the_models_function() {
@@ -109,8 +130,8 @@ test_the_reward_is_the_monitored_metric_or_the_models_function() {
     ok trellis train --model own --config /dev/null --threads 1 --job-dir own --controller_lr 0.1 --search_candidates 4
     holds own/architecture.json '.parameters == 58 + 72 and .choices.skips == [0, 1, 2]'
     holds own/summary.json '.metrics.reward > -1.5'
-    ok trellis train --model own --config /dev/null --numbers '0 0 0 0 0 0 0 0 0' --dry-run
-    says 'num_epochs: 10'
+    ok trellis train --model own --config /dev/null --threads 1 --job-dir darts --strategy darts --darts_lr 0.02 --search_candidates 8
+    equal "$(jq .parameters darts/architecture.json)" "$(column darts/candidates.csv 3 | sort -n | head -n 1)"
 }
 
 test_the_controller_and_the_logits_learn() {
@@ -199,10 +220,36 @@ test_a_budget_is_for_the_network_as_it_will_be_retrained() {
     ok scripts/pipeline.sh --job-dir job --max_parameters 600 --retrain.widen 3 --num_epochs 2
     holds job/retrain/summary.json ".parameters > 58 and .parameters == $(jq .parameters job/search/architecture.json)"
     ok trellis train --job-dir alone --max_parameters 600 --final_options='--widen 3' --num_epochs 2
-    says 'architecture.json --widen 3'
     check cmp alone/architecture.json job/search/architecture.json
+    ok trellis train --config alone/config.yaml --architecture alone/architecture.json --dry-run
+    says 'widen: 3'
+    ok trellis train --config alone/config.yaml --architecture alone/architecture.json --dry-run --widen 2
+    says 'widen: 2'
+    ok scripts/pipeline.sh --job-dir final --max_parameters 600 --search.final_options='--widen 3' --num_epochs 2
+    same_weights job/export/1 final/export/1
+    has final/retrain/config.yaml 'max_parameters: 600'
+    exits 2 scripts/pipeline.sh --job-dir both --final_options='--widen 3' --retrain.widen 4
+    says '--retrain.widen: final_options'
     exits 2 trellis train --final_options='--num_epochs 3'
     says "final_options: --num_epochs is not among the model's own options"
+}
+
+test_the_printed_command_trains_what_the_pipeline_would() {
+    options=(--model own --threads 1 --search_candidates 1 --controller_max_step 1 --controller_samples 1 --max_steps 20 --seed 1)
+    ok scripts/pipeline.sh --job-dir job "${options[@]}"
+    ok trellis train --job-dir search "${options[@]}"
+    ok trellis train --job-dir search
+    ok eval "${said##*To train the network that was found: } --job-dir alone"
+    has alone/config.yaml 'num_epochs: 10'
+    same_weights alone/export/1 job/export/1
+    holds search/architecture.json ".parameters > 130 and .parameters == $(jq .parameters alone/summary.json)"
+    check cmp search/architecture.json job/search/architecture.json
+    # What the user has set stays, be it as the search's default or afterwards.
+    ok trellis train --job-dir typed "${options[@]}" --widen 2
+    sed -i 's/^num_epochs: 3/num_epochs: 7/' typed/config.yaml
+    ok trellis train --config typed/config.yaml --architecture typed/architecture.json --dry-run
+    says 'num_epochs: 7'
+    says 'widen: 2'
 }
 
 test_the_verdict_is_against_random_networks_within_the_budget() {
@@ -211,6 +258,19 @@ test_the_verdict_is_against_random_networks_within_the_budget() {
     says 'The found network against the random network'
     holds job/verdict.json '.metric == "test_accuracy" and .maximize and ([.groups[].runs[].parameters] | length == 8 and max <= 200)'
     holds job/verdict.json '.groups[2].runs[0].valid_accuracy == ([.groups[1].runs[0, 1].valid_accuracy] | max)'
+}
+
+test_the_verdicts_rivals_meet_a_latency_and_have_no_head_start() {
+    use_stack
+    options=(--job-dir job --seeds 1 --draws 6 --is_slow --search.max_latency 4 --max_steps 1 --search_candidates 1 --export_onnx false)
+    ok trellis verdict "${options[@]}"
+    holds job/verdict.json '[.groups[].runs[].design] | length == 8 and all(contains("layer0.kind=large") | not)'
+    ok trellis verdict "${options[@]}"
+    equal "$(grep -c 'already done' <<<"$said")" 8
+    for source in seed0-search seed0-found; do
+        exits 2 trellis verdict --init_from job/$source
+        says 'init_from: its weights suit some networks better than others'
+    done
 }
 
 test_the_tuner_evolves_the_same_choices() {
@@ -223,6 +283,11 @@ test_the_tuner_evolves_the_same_choices() {
     ok trellis predict job --text +-++
     exits 2 trellis tune --algorithm evolution --architecture job/export/1/architecture.json
     says 'nothing to tune'
+    # The budget is for the network with the trial's own options.
+    echo 'trainingInput: {hyperparameters: {params: [{parameterName: widen, type: INTEGER, minValue: 3, maxValue: 4}]}}' >tuning.yaml
+    ok trellis tune --algorithm evolution --hptuning tuning.yaml --max-trial-count 4 --job-dir wide --max_flops 300 --max_steps 1
+    jq -s . wide/[1-4]/summary.json >all.json
+    holds all.json 'length == 4 and all(.status == "finished")'
 }
 
 test_several_ranks_search_together() {

@@ -1,12 +1,14 @@
 /* The program, with searchable models. The label is whether two of the inputs have one sign, which
  * no network without a hidden layer can tell. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/cli/cli.h"
 #include "base/runtime/choosing.h"
 
 enum { INPUTS = 4, WIDTH = 8, LAYERS = 3 };
 enum { SKIP, SMALL, LARGE, KINDS };
+enum { NO_MISTAKE, UNWEIGHED, UNASKED, MISSHAPEN };
 static const int HIDDEN[KINDS] = {[SMALL] = 4, [LARGE] = 24};
 
 typedef struct {
@@ -16,8 +18,8 @@ typedef struct {
 
 typedef struct {
     const char *numbers;
-    bool asks;
-    int widen;
+    bool asks, is_slow;
+    int widen, mistake;
 
     Linear stem, extra, head;
     Choice input[LAYERS], kind[LAYERS], skips;
@@ -29,6 +31,8 @@ static const Option options[] = {
     NN_TEXT(Stack, numbers, NULL, "an architecture"),
     NN_INT(Stack, widen, 1, "the hidden layers by this factor", .min = 1),
     NN_BOOL(Stack, asks, false, "use nn_chosen"),
+    NN_BOOL(Stack, is_slow, false, "a large block takes 5 ms for one example"),
+    NN_CHOICE(Stack, mistake, "none", "none|unweighed|unasked|misshapen", "that a user may make"),
     {0},
 };
 
@@ -71,6 +75,17 @@ static void build(void *self, Builder *b, const DataSpec *data)
     m->head = nn_new_linear(b, "head", WIDTH, data->classes);
 }
 
+static Tensor add_skips(const Stack *m, const Tensor *outputs)
+{
+    Tensor x = outputs[LAYERS];
+    if (m->mistake == UNWEIGHED)
+        NN_EACH_CHOSEN (k, m->skips)
+            x = nn_add(x, outputs[k]);
+    if (m->mistake == MISSHAPEN && nn_was_chosen(m->skips, 1))
+        x = nn_slice(x, 1, 0, 1);
+    return m->mistake ? x : nn_add_chosen(x, m->skips, outputs);
+}
+
 static Output forward(const void *self, const Batch *batch)
 {
     const Stack *m = self;
@@ -81,7 +96,9 @@ static Output forward(const void *self, const Batch *batch)
             y[k] = k == SKIP ? x : run_block(x, m->blocks[i][k]);
         outputs[i + 1] = nn_choose(m->kind[i], y);
     }
-    Tensor x = nn_add_chosen(outputs[LAYERS], m->skips, outputs);
+    if (m->is_slow && nn_dim(batch->input, 0) == 1 && nn_was_chosen(m->kind[0], LARGE))
+        usleep(5000);
+    Tensor x = add_skips(m, outputs);
     if (!nn_is_none(m->extra.weight))
         x = nn_linear(x, m->extra);
     nn_metric("size", nn_abs(x));
@@ -128,6 +145,41 @@ static double prefer_small(const void *self, Measures network)
 {
     (void)self;
     return -network.parameters / 100;
+}
+
+/* A layer is left out only if both of its choices say so, so no single change makes it cheaper. */
+enum { GATED_LAYERS = 6 };
+
+typedef struct {
+    Choice gates[GATED_LAYERS][2];
+    Linear layers[GATED_LAYERS], head;
+} Gated;
+
+static bool is_kept(const Choice *gates)
+{
+    return nn_next_chosen(gates[0], -1) < 2 || nn_next_chosen(gates[1], -1) < 2;
+}
+
+static void build_gated(void *self, Builder *b, const DataSpec *data)
+{
+    Gated *m = self;
+    for (int i = 0; i < GATED_LAYERS; i++) {
+        Builder *layer = nn_child(b, "layer%d", i);
+        m->gates[i][0] = nn_new_choice(layer, "one", "a", "b", "off");
+        m->gates[i][1] = nn_new_choice(layer, "other", "a", "b", "off");
+        if (is_kept(m->gates[i]))
+            m->layers[i] = nn_new_linear(layer, "linear", INPUTS, INPUTS);
+    }
+    m->head = nn_new_linear(b, "head", INPUTS, data->classes);
+}
+
+static Output forward_gated(const void *self, const Batch *batch)
+{
+    const Gated *m = self;
+    Tensor x = batch->input;
+    for (int i = 0; i < GATED_LAYERS; i++)
+        x = is_kept(m->gates[i]) ? nn_linear(x, m->layers[i]) : x;
+    return nn_classify(x, m->head, batch->target);
 }
 
 typedef struct {
@@ -186,6 +238,7 @@ static bool open_signs(void *self, const DataSource *source, DataSpec *spec)
 
 typedef struct {
     int test_seed;
+    float margin;
 } Signs;
 
 static bool read_signs(const void *self, Split split, int64_t index, Rng *rng, Example example)
@@ -196,7 +249,7 @@ static bool read_signs(const void *self, Split split, int64_t index, Rng *rng, E
     float *x = example.input;
     for (int i = 0; i < INPUTS; i++)
         x[i] = (float)(2 * nn_random_unit(&fixed) - 1);
-    *(int32_t *)example.target = x[0] * x[1] < 0;
+    *(int32_t *)example.target = x[0] * x[1] < -((const Signs *)self)->margin;
     return true;
 }
 
@@ -211,7 +264,9 @@ static bool parse_signs(const void *self, const DataSpec *spec, const char *byte
 
 static const BaseDataLoader signs = {
     .info = {.size = sizeof(Signs),
-             .options = (const Option[]){NN_INT(Signs, test_seed, 0, "of the test split"), {0}}},
+             .options = (const Option[]){NN_INT(Signs, test_seed, 0, "of the test split"),
+                                         NN_FLOAT(Signs, margin, 0, "makes one class rare"),
+                                         {0}}},
     .open = open_signs,
     .read = read_signs,
     .parse = parse_signs,
@@ -235,9 +290,17 @@ static const BaseModel own = {
         &(const Searchable){
             .reward = prefer_small,
             .controller = {build_controller, sample},
-            .defaults = (const Default[]){{"strategy", "enas"}, {"num_epochs", "3"}, {0}},
+            .defaults =
+                (const Default[]){{"strategy", "enas"}, {"num_epochs", "3"}, {"widen", "2"}, {0}},
             .numbers_option = "numbers",
         },
+};
+
+static const BaseModel gated = {
+    .info = {.size = sizeof(Gated), .defaults = defaults},
+    .build = build_gated,
+    .forward = forward_gated,
+    .search = &nn_plain_search,
 };
 
 static const BaseModel unmarked = {
@@ -249,6 +312,7 @@ static const Registry registry = {
     (const NamedModel[]){{"stack", .model = &stack},
                          {"own", .model = &own},
                          {"words", .model = &words},
+                         {"gated", .model = &gated},
                          {"unmarked", .model = &unmarked},
                          {0}},
     (const NamedLoader[]){{"signs", &signs}, {"text", &text_dataloader}, {0}},

@@ -1,7 +1,7 @@
 /* First-order DARTS (Liu, Simonyan and Yang, 2019). Each choice gives the softmax-weighted sum of
  * its candidates. A step updates those logits on a validation batch, and then the weights on a
  * training batch. The result is the likeliest network, or the likeliest nearby that is within the
- * budget. */
+ * budget. A reward has no gradient, so a model that has one chooses by it among likely networks. */
 #include "base/search/strategy.h"
 
 enum { DRAWS_FOR_FRONT = 20 };
@@ -14,6 +14,7 @@ typedef struct {
     Optimizer *optimizer;
     float *log_shares; /* of every value of every decision */
     int64_t *starts;   /* of each decision's among them */
+    bool is_selecting;
 } Darts;
 
 static const Option options[] = {
@@ -49,10 +50,20 @@ static int64_t setup(void *self, ArchitectureSearch *s)
     settings.beta1 = 0.5F;
     settings.weight_decay = d->darts_weight_decay;
     d->optimizer = nn_new_optimizer(s->run, "mixing", settings, NN_SEARCH_WEIGHTS ".");
-    if (s->experiment->model->search->reward)
-        nn_warn(
-            "strategy: darts follows the gradient of the loss, so the model's reward is not used");
     return 0;
+}
+
+/* Otherwise its logits would stay as they were drawn, and decide all the same. */
+static void check_gradients(const SearchSpace *space)
+{
+    for (int64_t i = 0; nn_ok() && i < space->choices.count; i++) {
+        const ChoiceSpec *choice = space->choices.items[i];
+        if (nn_has_alternatives(choice) && !nn_weight_grad(choice->logits))
+            nn_bad_input("strategy: darts learns nothing of the choice %s, since the loss does not "
+                         "depend on its weights; apply it with nn_choose, nn_add_chosen or "
+                         "nn_mixing_weight, or use another strategy",
+                         choice->name);
+    }
 }
 
 static void step(void *self, ArchitectureSearch *s)
@@ -63,6 +74,8 @@ static void step(void *self, ArchitectureSearch *s)
     Batch batch = nn_next_batch(d->validation);
     nn_backward(nn_forward(s->run, &batch).loss);
     nn_end_pass(pass);
+    if (!nn_step(s->run))
+        check_gradients(s->space);
     if (!nn_update(s->run, d->optimizer))
         nn_drop_state(d->validation);
     /* The weights must not learn from validation data. */
@@ -112,7 +125,8 @@ static void take_largest(const Darts *d, const ArchitectureSearch *s, Rng *noise
 /* Outside a selection, the draw is the network that shows how training goes. */
 static void draw(void *self, ArchitectureSearch *s, Rng *rng, int *values)
 {
-    take_largest(self, s, s->winner ? rng : NULL, values);
+    const Darts *d = self;
+    take_largest(d, s, d->is_selecting ? rng : NULL, values);
 }
 
 /* Makes the change of one decision that gains most and stays within the budget, if there is one. */
@@ -139,15 +153,18 @@ static bool climb(const Darts *d, ArchitectureSearch *s, int *values)
 
 static void derive(void *self, ArchitectureSearch *s)
 {
-    const Darts *d = self;
+    Darts *d = self;
+    bool has_reward = s->experiment->model->search->reward;
     int *values = nn_copy_architecture(s, NULL);
     take_largest(d, s, NULL, values);
     nn_move_within_budget(s, &s->rng, values, nn_is_within_budget);
     while (climb(d, s, values))
         continue;
-    if (nn_enter_network(s, values))
+    if (nn_enter_network(s, values) && !has_reward)
         s->winner = s->entries.items[0];
-    nn_enter_draws(s, DRAWS_FOR_FRONT);
+    d->is_selecting = true;
+    nn_enter_draws(s, has_reward ? s->search_candidates : DRAWS_FOR_FRONT);
+    d->is_selecting = false;
     free(values);
 }
 
