@@ -15,6 +15,7 @@ sys.path.append(str(PROJECT / "tests/bench"))
 import torch_enas_images as twin  # noqa: E402
 
 WIDTH, CLASSES, IMAGES = 4, 3, 6
+ROUNDING = 5e-7  # of a sum in float32
 # Each op. In the micro one, each at both strides, and a loose input of either cell.
 NETWORKS = {
     "macro": (twin.macro, 6, "0  1 1  2 0 1  3 1 0 0  4 0 0 0 0  5 1 0 1 1 0"),
@@ -42,9 +43,9 @@ class Job:
             " --random_crop 0 --random_flip false --export_weights last --num_epochs 2"
         ) + (f" --search_layers {self.layers} --drop_path 0" if space == "micro" else "")
 
-    def train(self, name, seed=0):
+    def train(self, name):
         arc = ",".join(self.numbers.split())
-        trellis(self.folder, f"{self.flags} --job-dir {name} --seed {seed} --fixed_arc {arc}")
+        trellis(self.folder, f"{self.flags} --job-dir {name} --fixed_arc {arc}")
 
     def network(self, job, fixed=True):
         stored = load_file(self.folder / job / "export/1/model.safetensors")
@@ -68,37 +69,53 @@ def job(request, tmp_path_factory):
     return job
 
 
-def wrong_gradients(job, start):
+def backward(job, net):
+    logits = job.logits(net, job.images)
+    twin.loss_of(logits, job.labels).backward()
+    return logits
+
+
+def leeway(job, exact):
+    """How far each gradient moves when the weights change by as much as float32 rounds.
+
+    That is next to nothing, unless a ReLU's input crosses 0 or a pool gets another maximum.
+    """
+    torch.manual_seed(0)
+    moves = {name: torch.zeros_like(weight) for name, weight in exact.weights.items()}
+    for _ in range(16):
+        net = job.network("job")
+        for weight in net.weights.values():
+            weight.data *= 1 + ROUNDING * torch.randn_like(weight)
+        backward(job, net)
+        for name, weight in net.weights.items():
+            if weight.grad is not None:
+                moves[name] = moves[name].maximum((weight.grad - exact.weights[name].grad).abs())
+    return moves
+
+
+def test_loss_and_every_gradient(job):
     """One step of SGD at a rate of 1 takes each gradient off its weight."""
     trellis(
         job.folder,
-        f"train --load_path {start} --learning_rate 1 --momentum 0 --nesterov false --threads 1"
-        f" --weight_decay 0 --num_epochs 1 --export_onnx false --job-dir {start}-next",
+        "train --load_path job --learning_rate 1 --momentum 0 --nesterov false --threads 1"
+        " --weight_decay 0 --num_epochs 1 --export_onnx false --job-dir next",
     )
-    before, after = job.network(start), job.network(f"{start}-next").weights
-    logits = job.logits(before, job.images)
-    logged = json.loads((job.folder / f"{start}-next/metrics.jsonl").read_text().splitlines()[0])
-    assert logged["loss"] == pytest.approx(F.cross_entropy(logits[0], job.labels).item(), rel=1e-5)
-    twin.loss_of(logits, job.labels).backward()
+    before, after = job.network("job"), job.network("next").weights
+    loss = F.cross_entropy(backward(job, before)[0], job.labels).item()
+    logged = json.loads((job.folder / "next/metrics.jsonl").read_text().splitlines()[0])
+    assert logged["loss"] == pytest.approx(loss, rel=1e-5)
+    excess = {}
     for name, weight in before.weights.items():
         if not weight.requires_grad:  # the twin has moved its running statistics too
             torch.testing.assert_close(after[name], weight, rtol=1e-4, atol=1e-5)
         elif weight.grad is None:  # the reduction of an output that no later layer reads
             assert name.startswith("reduction") and torch.equal(weight, after[name])
-        elif (
-            weight - after[name] - weight.grad
-        ).abs().max() > 1e-3 * weight.grad.abs().max() + 2e-6:
-            yield name
-
-
-def test_loss_and_every_gradient(job):
-    """Now and then a ReLU's input rounds to the other side of 0, so other weights get a turn."""
-    wrong = list(wrong_gradients(job, "job"))
-    for seed in range(1, 6):
-        if wrong:
-            job.train(f"seed{seed}", seed)
-            wrong = list(wrong_gradients(job, f"seed{seed}"))
-    assert not wrong
+        else:
+            error = (weight - after[name] - weight.grad).abs()
+            excess[name] = error - 1e-3 * weight.grad.abs().max() - 2e-6
+    if any(over.max() > 0 for over in excess.values()):
+        moves = leeway(job, before)
+        assert [name for name, over in excess.items() if (over > 2 * moves[name]).any()] == []
 
 
 def test_onnx(job):
