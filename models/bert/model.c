@@ -99,11 +99,21 @@ static bool check_sizes(const Bert *m)
     return nn_ok();
 }
 
+/* Without labels it only embeds, as an import does, which has no examples. */
+static bool check_labels(const DataSpec *data)
+{
+    for (Split split = 0; data->unlabelled && split < NN_SPLIT_COUNT; split++)
+        if (data->count[split])
+            return nn_bad_input("label_key: bert needs labels to be trained or scored; for "
+                                "embeddings, use `trellis import` and then `trellis predict`");
+    return true;
+}
+
 static void build(void *self, Builder *b, const DataSpec *data)
 {
     Bert *m = self;
     m->texts = bert_plan_texts(data, m->max_length ? m->max_length : m->max_positions);
-    if (!check_sizes(m))
+    if (!check_sizes(m) || !check_labels(data))
         return;
     int width = m->hidden_size, tokens = NN_MAX(m->vocabulary_size, m->texts.vocabulary);
     m->token_table = nn_new_weight(b, "tokens", NN_SHAPE(tokens, width), INITIAL);
@@ -164,8 +174,6 @@ static Tensor pool(Tensor x, Tensor mask, int pooling)
 static Output forward(const void *self, const Batch *batch)
 {
     const Bert *m = self;
-    if (!m->targets.count && !nn_is_none(batch->target))
-        nn_bad_input("label_key: bert needs labels to be trained or scored");
     Tokens tokens = bert_join_texts(&m->texts, batch);
     Tensor x = encode(m, &tokens);
     if (!m->targets.count) {

@@ -64,6 +64,8 @@ test_bert_tells_the_texts_of_a_pair_apart() {
     says "max_length: expected at least 5"
     exits 2 trellis "${run[@]}" --job-dir c --label_key none --ignore_columns label
     says "needs labels"
+    exits 2 trellis train --init_from "$FIXTURES/embedder" --dataset pairs.csv --label_key none --ignore_columns second,label --text_columns first
+    says "label_key: bert needs labels to be trained or scored; for embeddings"
     exits 2 trellis "${run[@]}" --job-dir d --label_key none --text_columns first,second,label
     says "bert reads one text or a pair"
 }
