@@ -110,7 +110,8 @@ $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/obj/tests
 $(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/fuzzer.o $(TEST_SUPPORT) $(OBJECTS)
 	$(Q)$(COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS) $(TEST_LIBS)
 
-$(BUILD)/fuzzer $(addprefix $(BUILD)/tests/test_,parsers csv images image_folders holdout labels pictures library): $(BUILD)/obj/tests/fuzz/targets.o
+$(BUILD)/fuzzer $(BUILD)/tests/test_parsers: $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/fuzzer.c,$(wildcard tests/fuzz/*.c)))
+$(addprefix $(BUILD)/tests/test_,csv images image_folders holdout labels pictures library): $(BUILD)/obj/tests/fuzz/samples.o
 $(addprefix $(BUILD)/tests/test_,columns csv downloads images image_folders holdout labels json_lines pictures library): $(BUILD)/obj/tests/unit/loading.o
 $(BUILD)/tests/test_bf16: $(BUILD)/obj/tests/unit/bf16_model.o
 # Its vectors are wider than the processor's, and never leave the file.

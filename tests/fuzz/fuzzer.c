@@ -8,10 +8,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
     const char *name = getenv("FUZZ_TARGET");
-    for (chosen = targets; chosen->name && (!name || strcmp(chosen->name, name) != 0); chosen++)
+    for (int i = 0; (chosen = target_at(i)) && (!name || strcmp(chosen->name, name) != 0); i++)
         if (!name)
             puts(chosen->name);
-    if (!chosen->name)
+    if (!chosen)
         exit(name ? 2 : 0);
     nn_limit_verbosity(NN_LOG_ERROR);
     Buffer seed = {0};

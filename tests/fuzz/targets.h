@@ -12,7 +12,8 @@ typedef struct {
     bool (*seed)(Buffer *out, int variant);
 } Target;
 
-extern const Target targets[];
+/* NULL past the last. */
+const Target *target_at(int index);
 
 /* Makers of valid files. */
 void append_gzip(Buffer *out, const void *bytes, size_t size);

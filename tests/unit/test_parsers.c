@@ -5,7 +5,8 @@ enum { ROUNDS = 150 };
 
 TEST(seeds_are_read_and_damaged_ones_are_read_sanely_or_refused)
 {
-    for (const Target *target = targets; target->name; target++) {
+    for (int i = 0; target_at(i); i++) {
+        const Target *target = target_at(i);
         Buffer seed = {0};
         int refused = 0;
         for (int variant = 0; target->seed(&seed, variant); variant++, seed.size = 0) {
