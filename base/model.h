@@ -19,6 +19,7 @@
 #include "base/model/pretrained.h"
 #include "base/model/searchable.h"
 #include "base/model/stage.h"
+#include "base/model/upgrade.h"
 #include "base/model/workload.h"
 
 typedef struct BaseTrain BaseTrain;
@@ -53,4 +54,6 @@ struct BaseModel {
     const Family *families;   /* of pretrained weights that it takes; ends with {0} */
     const Searchable *search; /* if `build` declares choices; see choices.h */
     const Variant *variants;  /* the first that fits is used; ends with {0} */
+    /* Edits a checkpoint that an earlier version of it wrote, when a run goes on from that. */
+    void (*upgrade)(const void *self, struct Safetensors *checkpoint);
 };

@@ -297,8 +297,10 @@ static void run_checks(Check *check)
     printf("Model   %s, on %s\nData    %s: %s; %ld train, %ld valid and %ld test examples\n",
            o->model, e->device->description, nn_source_name(&e->source).text,
            nn_describe_data(&e->data).text, (long)count[0], (long)count[1], (long)count[2]);
-    /* A trainer's step may have to prepare the model for a forward pass. */
-    if (e->model->trainer && !nn_run_step(run))
+    /* A trainer's step may have to prepare the model for a forward pass. And untrained shared
+     * weights leave ReLUs near their kinks, which a norm by the batch then magnifies. */
+    bool is_delicate = nn_is_open(e->network.space) && e->model->search->normalizes_by_batch;
+    if ((e->model->trainer || is_delicate) && !nn_run_step(run))
         return;
     Stream whole = {0}, small = {0};
     Pass pass = nn_begin_pass(NN_EVALUATE);

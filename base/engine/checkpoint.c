@@ -237,6 +237,12 @@ static void check_same_model(Run *run, const Safetensors *file)
     free(why);
 }
 
+static void upgrade(const Experiment *e, Safetensors *file)
+{
+    if (e->model->upgrade && nn_ok())
+        e->model->upgrade(e->model_state, file);
+}
+
 bool nn_resume(Run *run, const char *job_directory)
 {
     const Experiment *e = run->experiment;
@@ -251,6 +257,7 @@ bool nn_resume(Run *run, const char *job_directory)
     if (network_changes.size)
         nn_bad_input(
             "these options shape the network, so they must stay as they were; for a new run, choose another --job-dir");
+    upgrade(e, &file);
     Store store = whole_store(run, &file);
     const char *text = nn_json_text(file.metadata, "state", "");
     cJSON *state = nn_parse_json(text, strlen(text), file.path.text);
@@ -302,6 +309,7 @@ static bool read_best(Run *run)
     Safetensors file;
     if (!nn_open_checkpoint(nn_checkpoint_path(directory.text, run->state.best_step).text, &file))
         return false;
+    upgrade(run->experiment, &file);
     Store store = model_store(run);
     nn_read_store(&store, &file, &run->experiment->network);
     nn_free_store(&store);

@@ -148,6 +148,9 @@ const StoredTensor *nn_find_stored(const Safetensors *file, const char *name)
 
 void nn_close_safetensors(Safetensors *file)
 {
+    for (int64_t i = 0; i < file->edits.count; i++)
+        free(file->edits.items[i]);
+    free(file->edits.items);
     if (file->mapping)
         munmap(file->mapping, file->size);
     cJSON_Delete(file->header);

@@ -14,13 +14,14 @@ typedef struct {
     size_t size;
 } StoredTensor;
 
-typedef struct {
+typedef struct Safetensors {
     Path path;
     void *mapping;
     size_t size;
     cJSON *header;
     const cJSON *metadata;
     NN_ARRAY(StoredTensor) tensors;
+    NN_ARRAY(void *) edits; /* names and values that model/upgrade.h has put among them */
 } Safetensors;
 
 /* 0 for an unknown type. */

@@ -34,6 +34,10 @@ Choice nn_new_subset(Builder *b, const char *name, int count);
 
 /* An architecture was given, so this is no search: for a model that then builds another way. */
 bool nn_is_fixed(const Builder *b);
+/* How many choices or numbers it has, for a model whose size follows from that. */
+int nn_given_choices(const Builder *b);
+/* Gives one, before any choice is declared: for a model that has a notation of its own. */
+void nn_fix_architecture(Builder *b, const int *numbers, int count);
 
 int nn_candidates(Choice choice);
 /* In `build`, whether it needs weights; in `forward`, whether to compute it. */

@@ -154,6 +154,25 @@ bool nn_is_fixed(const Builder *b)
     return !nn_is_open(nn_network_of(b)->space);
 }
 
+int nn_given_choices(const Builder *b)
+{
+    const GivenArchitecture *given = &nn_network_of(b)->space->given;
+    return (int)(given->is_numbers ? given->numbers.count : given->choices.count);
+}
+
+void nn_fix_architecture(Builder *b, const int *numbers, int count)
+{
+    SearchSpace *space = nn_network_of(b)->space;
+    if (!nn_is_open(space) || space->choices.count) {
+        nn_fail("nn_fix_architecture: it is for a searchable model that has been given none, and "
+                "has declared no choice yet");
+        return;
+    }
+    space->given = (GivenArchitecture){nn_copy_text("the architecture"), .is_numbers = true};
+    for (int i = 0; i < count; i++)
+        NN_PUSH(space->given.numbers, nn_format("%d", numbers[i]));
+}
+
 static bool check_rest(const SearchSpace *space, const GivenArchitecture *given)
 {
     if (given->is_numbers && given->numbers.count != space->sizes.count)

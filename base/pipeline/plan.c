@@ -14,8 +14,7 @@
 
 static const Stage only_training[] = {{.name = "train"}, {0}};
 static const Stage searching[] = {
-    {"search", .output = NN_ARCHITECTURE_FILE, .passed_as = "architecture",
-     .replaced_by = "choices"},
+    {"search", .output = NN_ARCHITECTURE_FILE, .passed_as = "architecture"},
     {.name = "retrain"},
     {0},
 };
@@ -49,6 +48,12 @@ static bool is_set(const Pipeline *p, const Experiment *e, const Stage *stage, c
             nn_find_setting(&p->call->flags, nn_short_text("%s.%s", stage->name, option).text));
 }
 
+static bool has_architecture(const Pipeline *p, const Experiment *e, const Stage *stage)
+{
+    return e->search && (is_set(p, e, stage, "architecture") || is_set(p, e, stage, "choices") ||
+                         is_set(p, e, stage, e->model->search->numbers_option));
+}
+
 bool nn_find_stages(Pipeline *p)
 {
     nn_catch_stop_signals();
@@ -68,10 +73,9 @@ bool nn_find_stages(Pipeline *p)
         p->stages = p->all_stages = e.model->stages ? e.model->stages
                                     : e.search      ? searching
                                                     : only_training;
-        const char *numbers = e.search ? e.model->search->numbers_option : NULL;
         for (const Stage *stage = p->stages; stage[1].name; stage++)
             if (is_set(p, &e, stage + 1, stage->passed_as) ||
-                is_set(p, &e, stage + 1, stage->replaced_by) || is_set(p, &e, stage + 1, numbers))
+                is_set(p, &e, stage + 1, stage->replaced_by) || has_architecture(p, &e, stage + 1))
                 p->stages = stage + 1;
     }
     nn_close_experiment(&e);

@@ -67,8 +67,7 @@ static Digest key_of(const Experiment *e, const char *ignored, const cJSON *give
     for (int64_t i = 0; i < e->config.bindings.count; i++) {
         const Binding *binding = &e->config.bindings.items[i];
         const char *name = binding->option->name;
-        bool is_idle = nn_is_search_option(e, binding) && !nn_is_open(&e->space);
-        if (nn_is_incidental(e, binding) || is_idle ||
+        if (nn_is_incidental(e, binding) || nn_is_idle_search_option(e, binding) ||
             (ignored && fnmatch(ignored, name, FNM_EXTMATCH) == 0))
             continue;
         char *value = nn_option_text(binding);
@@ -252,8 +251,8 @@ static void add_final_options(const Pipeline *p, const Stage *stage, Settings *f
         nn_configure(&search, p->call->registry, flags, NN_FOR_TRAINING) ? search.search : NULL;
     if (s && s->final_options) {
         refuse_model_flags(p, stage + 1, search.model);
-    } else if (s && (nn_has_budget(s) || search.model->search->reward) &&
-               nn_configure_stage(p, stage + 1, &final) && final.model == search.model) {
+    } else if (s && nn_needs_costs(s) && nn_configure_stage(p, stage + 1, &final) &&
+               final.model == search.model) {
         Buffer text = changed_options(&search, &final);
         if (text.size)
             nn_add_flag(flags, "final_options", text.data);

@@ -26,10 +26,13 @@ const Component nn_architecture_component = {
 
 bool nn_gives_architecture(const BaseModel *model, const Settings *settings)
 {
-    const char *numbers = model->search->numbers_option;
-    return *nn_setting_text(settings, "architecture", "") ||
-           *nn_setting_text(settings, "choices", "") ||
-           (numbers && *nn_setting_text(settings, numbers, ""));
+    const Searchable *search = model->search;
+    const char *names[] = {"architecture", "choices", search->numbers_option,
+                           search->notation.option, search->notation.file_option};
+    for (int i = 0; i < NN_COUNT(names); i++)
+        if (names[i] && *nn_setting_text(settings, names[i], ""))
+            return true;
+    return false;
 }
 
 static const char *given_numbers(const Experiment *e)
@@ -68,12 +71,13 @@ static void record_architecture(Experiment *e, Builder *b)
     const char *before = e->architecture->choices, *source = e->space.given.source;
     if (before && strcmp(source, "choices") != 0 && strcmp(before, text) != 0)
         nn_warn("choices: it is not used, since %s gives an architecture too", source);
-    nn_override_option(b, "choices", text);
+    bool has_notation = e->model->search->notation.option; /* in which `build` has recorded it */
+    nn_override_option(b, "choices", has_notation ? NULL : text);
     nn_override_option(b, "architecture", NULL);
     if (e->model->search->numbers_option)
         nn_override_option(b, e->model->search->numbers_option, NULL);
     nn_note_given(b, "architecture", text, strlen(text));
-    if (e->may_train)
+    if (e->may_train && !has_notation)
         nn_info("Architecture: %s", text);
     free(text);
 }
@@ -105,6 +109,8 @@ bool nn_settle_choices(Experiment *e)
     if (!nn_is_open(&e->space)) {
         record_architecture(e, b);
         check_statistics(e);
+    } else if (e->model->search->use_found && e->network.why_no_predictions) {
+        /* The model knows what its saved searches are good for. */
     } else if (e->loads_weights && !e->may_train && !loads_shared_weights(e)) {
         nn_bad_input("%s was saved before the model had choices; give its network as --choices",
                      nn_public_path(e->saved_directory.text).text);

@@ -1,8 +1,10 @@
 #include "base/search/lstm_policy.h"
 
-static void build(void *self, Builder *b)
+static void build(void *self, Builder *b, PolicyOptions options)
 {
     LstmPolicy *p = self;
+    p->width = options.width;
+    p->tanh_c = options.tanh_c;
     const Init init = NN_UNIFORM(0.1F);
     p->start = nn_new_weight(b, "start", NN_SHAPE(p->width), init);
     p->lstm = nn_new_lstm(b, "lstm", p->width, p->width, .init = init);
@@ -42,4 +44,4 @@ static PolicyTerms sample(const void *self, Rollout *rollout, int count)
     return (PolicyTerms){0};
 }
 
-const Policy nn_lstm_policy = {build, sample};
+const Policy nn_lstm_policy = {.build = build, .sample = sample};

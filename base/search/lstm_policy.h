@@ -13,11 +13,9 @@ typedef struct {
 } PolicyStep;
 
 typedef struct {
-    /* Set these before `build`, and free the steps' items after use. */
-    const SearchSpace *space;
+    const SearchSpace *space; /* set it before `build`, and free the steps' items after use */
     int width;
     float tanh_c; /* bounds the logits */
-
     Tensor start;
     Lstm lstm;
     NN_ARRAY(PolicyStep) steps;

@@ -59,7 +59,7 @@ bool nn_enter_network(ArchitectureSearch *s, const int *values)
     return true;
 }
 
-static void draw_within_budget(ArchitectureSearch *s, int *values)
+void nn_draw_candidate(ArchitectureSearch *s, int *values)
 {
     for (int i = 0; nn_ok() && i < DRAWS_BEFORE_MOVING; i++) {
         if (s->plan->draw)
@@ -77,7 +77,7 @@ int nn_enter_draws(ArchitectureSearch *s, int count)
     int *values = nn_copy_architecture(s, NULL), entered = 0;
     count = (int)NN_MIN(count, s->search_candidates - s->entries.count);
     for (int repeats = 0; nn_ok() && entered < count && repeats < MOST_REPEATS;) {
-        draw_within_budget(s, values);
+        nn_draw_candidate(s, values);
         bool is_new = nn_enter_network(s, values);
         entered += is_new;
         repeats = is_new ? 0 : repeats + 1;
@@ -96,6 +96,7 @@ static double score(void *context, int index)
 {
     const Round *round = context;
     Metrics metrics;
+    nn_debug_network(round->search, "ranking", round->networks[index]->values);
     nn_score_network(round->search, round->networks[index]->values, round->depth, &metrics);
     return nn_monitored_value(round->search, &metrics);
 }
@@ -130,6 +131,8 @@ static bool score_first(ArchitectureSearch *s, int64_t count, ScoreDepth depth)
             left.items[first + i]->metric[depth] = metrics[i];
             left.items[first + i]->is_scored[depth] = true;
         }
+        if (s->select_every_epoch) /* short, and its standings go into a checkpoint */
+            continue;
         if (depth == NN_QUICK_SCORE)
             report_progress(s, size);
         if (nn_seconds() - s->scores_saved_at >= SAVING_SECONDS)
@@ -140,11 +143,16 @@ static bool score_first(ArchitectureSearch *s, int64_t count, ScoreDepth depth)
     return nn_ok() && !nn_stopping(s->run);
 }
 
-/* Of equal rewards, the cheaper network is the better. */
+/* Of equal rewards, the cheaper network is the better; but first, where the reward is of one metric
+ * alone, the one with the better metric. */
 static bool is_better(const ArchitectureSearch *s, const KnownNetwork *a, const KnownNetwork *b,
                       ScoreDepth depth)
 {
     double reward = nn_reward_of(s, a, depth), other = nn_reward_of(s, b, depth);
+    if (reward == other && s->model->metric && isfinite(reward)) {
+        reward = s->run->plan.maximize ? a->metric[depth] : -a->metric[depth];
+        other = s->run->plan.maximize ? b->metric[depth] : -b->metric[depth];
+    }
     return reward > other || (reward == other && a->work < b->work);
 }
 
@@ -199,7 +207,9 @@ static bool hold_final(ArchitectureSearch *s)
     for (int64_t i = 1; i < count; i++)
         if (is_better(s, s->entries.items[i], s->winner, depth))
             s->winner = s->entries.items[i];
+    /* An epoch whose networks all diverge is logged as such, and a later one may do better. */
     return nn_reward_of(s, s->winner, depth) > -INFINITY ||
+           (s->select_every_epoch && s->run->plan.epoch_steps) ||
            nn_fail("none of %ld networks has a finite %s%s", (long)s->entries.count,
                    s->run->plan.metric,
                    s->experiment->model->search->reward
@@ -210,8 +220,11 @@ static bool hold_final(ArchitectureSearch *s)
 bool nn_select_network(ArchitectureSearch *s)
 {
     nn_forget_networks(s);
-    nn_recall_scores(s);
     s->rng = (Rng){.key = nn_mix_text((uint64_t)nn_options(s->run)->seed, "selection")};
+    if (s->select_every_epoch)
+        s->rng.key = nn_mix(s->rng.key, (uint64_t)nn_step(s->run));
+    else
+        nn_recall_scores(s);
     if (s->plan->select)
         s->plan->select(s->state, s);
     else
@@ -219,7 +232,7 @@ bool nn_select_network(ArchitectureSearch *s)
     bool has_chosen = nn_score_entries(s) &&
                       ((s->winner && is_still_within_budget(s, s->winner)) || hold_final(s));
     nn_erase_progress();
-    if (nn_ok())
+    if (nn_ok() && !s->select_every_epoch)
         nn_save_scores(s);
     return has_chosen && nn_ok();
 }

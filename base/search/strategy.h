@@ -10,7 +10,7 @@ struct Strategy {
     /* Declares weights of its own. */
     void (*build)(void *self, ArchitectureSearch *search, Builder *b);
     /* Registers what it needs, as a trainer does; an optimiser takes the prefix NN_SEARCH_WEIGHTS
-     * ".". Returns the steps that an epoch has beyond one sweep of training. */
+     * ".". Returns the steps that an epoch has beyond its `weight_steps`. */
     int64_t (*setup)(void *self, ArchitectureSearch *search);
     /* By default, one update of a network that is drawn uniformly. */
     void (*step)(void *self, ArchitectureSearch *search);
@@ -26,6 +26,10 @@ struct Strategy {
 /* Generated. The table ends with NULL, and the names are joined by "|". */
 extern const Strategy *const nn_strategies[];
 extern const char nn_strategy_names[];
+
+/* For `step`: one update of the shared weights, with `prepare` setting each network of it. */
+void nn_train_shared_weights(ArchitectureSearch *search, void (*prepare)(void *context, int sample),
+                             void *context);
 
 /* For `select`, which runs alike on every rank, and takes its random numbers from the search's
  * `rng`.

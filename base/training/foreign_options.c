@@ -13,10 +13,20 @@ static bool has_option(const Component *info, const char *name)
     return false;
 }
 
+/* Those of a search are every searchable model's, but it has a use for the ones that it names. */
+static bool names_search_option(const Searchable *search, const char *name)
+{
+    for (const Default *item = search->defaults; item && item->option; item++)
+        if (nn_same_name(item->option, name))
+            return true;
+    return has_option(&(Component){.aliases = search->aliases}, name);
+}
+
 static bool is_foreign(const Experiment *e, const BaseModel *owner, const Setting *setting)
 {
     return !nn_find_option(&e->config, setting->name) &&
            (has_option(&owner->info, setting->name) ||
+            (owner->search && names_search_option(owner->search, setting->name)) ||
             (owner->trainer && has_option(&owner->trainer->info, setting->name)));
 }
 

@@ -1,6 +1,5 @@
 #include "base/verdict/rivals.h"
 
-#include "base/model/architecture.h"
 #include "base/search/search.h"
 #include "base/training/provenance.h"
 
@@ -48,7 +47,7 @@ static char *drawn_choices(ArchitectureSearch *s, Rng *rng)
 {
     int *values = nn_copy_architecture(s, NULL);
     nn_draw_within_budget(s, rng, values);
-    char *choices = nn_architecture_text(s->space, values);
+    char *choices = nn_network_text(s, values);
     free(values);
     return choices;
 }
@@ -90,7 +89,7 @@ static void draw_architecture(const Contender *contender, Rng *rng, Settings *fl
     char *choices = is_kept ? nn_copy_text(nn_buffer_text(&kept)) : drawn_choices(s, rng);
     if (*path.text && !is_kept && nn_ok())
         nn_write_text(path.text, choices);
-    nn_add_flag(flags, "choices", choices);
+    nn_add_flag(flags, s->model->notation.option ? s->model->notation.option : "choices", choices);
     free(choices);
     nn_buffer_free(&kept);
 }

@@ -5,14 +5,12 @@
 
 enum { ENAS_MAX_NODES = 64 };
 
-/* Only ints, so that a trainer can keep it in checkpoints. Unused entries are zero. */
+/* Unused entries are zero. */
 typedef struct {
     int nodes;
     int parent[ENAS_MAX_NODES]; /* an earlier node; -1 for node 0 */
     int activation[ENAS_MAX_NODES];
 } Cell;
-
-enum { CELL_INTS = sizeof(Cell) / sizeof(int) };
 
 /* -1 if unknown. Letter case does not matter. */
 int cell_find_activation(const char *name);

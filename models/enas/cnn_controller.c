@@ -33,13 +33,15 @@ static CnnController new_controller(Builder *b, int ops)
     return c;
 }
 
-void macro_build_controller(void *self, Builder *b)
+void macro_build_controller(void *self, Builder *b, PolicyOptions options)
 {
+    (void)options;
     ((Macro *)self)->controller = new_controller(b, MACRO_OPS);
 }
 
-void micro_build_controller(void *self, Builder *b)
+void micro_build_controller(void *self, Builder *b, PolicyOptions options)
 {
+    (void)options;
     CnnController *c = &((Micro *)self)->controller;
     *c = new_controller(b, MICRO_OPS);
     c->ops.bias = nn_new_weight(b, "bias_change", NN_SHAPE(MICRO_OPS), NN_CONSTANT(0));

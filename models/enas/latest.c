@@ -56,7 +56,7 @@ static void add_search(cJSON *searches, const Run *run, bool is_scored)
     const char *job = nn_job_directory(run), *loaded = nn_options(run)->load_path;
     cJSON *search = cJSON_CreateObject();
     cJSON_AddStringToObject(search, "job", nn_short_path(nn_absolute_path(job).text).text);
-    cJSON_AddStringToObject(search, "cell", cell_text(&m->chosen).text);
+    cJSON_AddStringToObject(search, "cell", cell_text(&m->saved).text);
     cJSON_AddStringToObject(search, "data", data_key(nn_data_spec(run)).text);
     cJSON_AddNumberToObject(search, "nodes", m->num_blocks);
     cJSON_AddNumberToObject(search, "carry", m->carry);
@@ -75,7 +75,7 @@ static void add_search(cJSON *searches, const Run *run, bool is_scored)
 
 static void publish(const Run *run, bool is_scored)
 {
-    const Cell *cell = &((const Enas *)nn_model(run))->chosen;
+    const Cell *cell = &((const Enas *)nn_model(run))->saved;
     cJSON *before = read_origin(), *origin = cJSON_CreateObject();
     nn_clear_error();
     const char *last = nn_json_text(before, "cell", "");

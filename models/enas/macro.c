@@ -171,7 +171,7 @@ const BaseModel enas_macro_model = {
     .forward = forward,
     .takes = NN_IMAGE_DATA,
     .save = macro_save_picture,
-    .search = &(const Searchable){.controller = {macro_build_controller, macro_sample},
+    .search = &(const Searchable){.controller = {macro_build_controller, .sample = macro_sample},
                                   .defaults = search_defaults,
                                   .numbers_option = "fixed_arc"},
 };

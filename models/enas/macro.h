@@ -28,6 +28,6 @@ typedef struct {
 
 extern const char *const macro_op_names[MACRO_OPS];
 
-void macro_build_controller(void *self, Builder *b);
+void macro_build_controller(void *self, Builder *b, PolicyOptions options);
 PolicyTerms macro_sample(const void *self, Rollout *rollout, int count);
 void macro_save_picture(const void *self, const char *directory);

@@ -119,7 +119,7 @@ const BaseModel enas_micro_model = {
     .forward = forward,
     .takes = NN_IMAGE_DATA,
     .save = micro_save_picture,
-    .search = &(const Searchable){.controller = {micro_build_controller, micro_sample},
+    .search = &(const Searchable){.controller = {micro_build_controller, .sample = micro_sample},
                                   .defaults = search_defaults,
                                   .numbers_option = "fixed_arc"},
 };

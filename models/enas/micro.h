@@ -77,6 +77,6 @@ void micro_build_cell(Micro *m, Builder *b, int index, int width, InputSizes *in
 void micro_run_cell(const Micro *m, int index, Tensor inputs[MICRO_INPUTS]);
 bool micro_is_loose(const Design *design, int node);
 
-void micro_build_controller(void *self, Builder *b);
+void micro_build_controller(void *self, Builder *b, PolicyOptions options);
 PolicyTerms micro_sample(const void *self, Rollout *rollout, int count);
 void micro_save_picture(const void *self, const char *directory);

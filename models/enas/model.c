@@ -7,9 +7,8 @@
 static const float MAX_STATE_NORM = 25;
 
 /* Nodes of one depth do not depend on each other, so they go together. */
-static void run_nodes(const Enas *m, Linear first, Tensor state, Tensor *nodes)
+static void run_nodes(const Enas *m, const Cell *cell, Linear first, Tensor state, Tensor *nodes)
 {
-    const Cell *cell = &m->current;
     enas_nodes(1, &state, &first, cell->activation, nodes);
     for (int depth = 1, done = 1; done < cell->nodes; depth++) {
         Tensor sources[ENAS_MAX_NODES], results[ENAS_MAX_NODES];
@@ -31,17 +30,17 @@ static void run_nodes(const Enas *m, Linear first, Tensor state, Tensor *nodes)
 }
 
 /* One time step: returns the output, and moves `state` on. */
-static Tensor run_cell(const Enas *m, Linear first, Tensor *state)
+static Tensor run_cell(const Enas *m, const Cell *cell, Linear first, Tensor *state)
 {
     Tensor nodes[ENAS_MAX_NODES], leaves[ENAS_MAX_NODES];
     int leaf_count = 0;
-    run_nodes(m, first, *state, nodes);
-    for (int node = 0; node < m->current.nodes; node++)
-        if (cell_is_leaf(&m->current, node))
+    run_nodes(m, cell, first, *state, nodes);
+    for (int node = 0; node < cell->nodes; node++)
+        if (cell_is_leaf(cell, node))
             leaves[leaf_count++] = nodes[node];
     Tensor output = nn_average(leaves, leaf_count);
-    *state = nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[m->current.nodes - 1],
-                          MAX_STATE_NORM);
+    *state =
+        nn_clip_rows(m->carry == CARRY_AVERAGE ? output : nodes[cell->nodes - 1], MAX_STATE_NORM);
     return output;
 }
 
@@ -55,13 +54,14 @@ static bool needs_states(const Enas *m)
     return m->norm_stabilizer_regularization && nn_training();
 }
 
-static Unrolled unroll_by_steps(const Enas *m, Tensor state_weight, Tensor projected, Tensor state)
+static Unrolled unroll_by_steps(const Enas *m, const Cell *cell, Tensor state_weight,
+                                Tensor projected, Tensor state)
 {
     int steps = nn_dim(projected, 0);
     Tensor *outputs = nn_alloc(2 * (size_t)steps, sizeof *outputs), *states = outputs + steps;
     for (int t = 0; t < steps; t++) {
         Mark mark = nn_mark();
-        outputs[t] = run_cell(m, (Linear){state_weight, nn_at(projected, t)}, &state);
+        outputs[t] = run_cell(m, cell, (Linear){state_weight, nn_at(projected, t)}, &state);
         states[t] = state;
         nn_forget(mark, outputs[t], state);
     }
@@ -73,9 +73,9 @@ static Unrolled unroll_by_steps(const Enas *m, Tensor state_weight, Tensor proje
 
 /* Where the last node is the next state, only its ancestors, a third of the paper's nodes on
  * average, have to go step by step. Each of the others takes all steps in one GEMM. */
-static Unrolled unroll_by_nodes(const Enas *m, Tensor state_weight, Tensor projected, Tensor state)
+static Unrolled unroll_by_nodes(const Enas *m, const Cell *cell, Tensor state_weight,
+                                Tensor projected, Tensor state)
 {
-    const Cell *cell = &m->current;
     Chain chain = {.count = cell_depth(cell, cell->nodes - 1) + 1, .max_norm = MAX_STATE_NORM};
     bool is_in_chain[ENAS_MAX_NODES] = {0};
     for (int node = cell->nodes - 1, i = chain.count - 1; i >= 0; node = cell->parent[node], i--) {
@@ -131,13 +131,14 @@ static Tensor project_words(const Enas *m, Tensor ids)
 static Output forward(const void *self, const Batch *batch)
 {
     const Enas *m = self;
+    Cell cell = m->fixed.nodes ? m->fixed : space_chosen_cell(&m->space);
     Tensor projected = project_words(m, batch->input); /* [time, lane, 2 * hidden] */
     Tensor state_weight = nn_dropout(m->state_weight, m->shared_wdrop, "state_weight");
 
     Mark mark = nn_mark();
     bool by_nodes = m->carry == CARRY_LAST_NODE && !nn_exporting();
-    Unrolled unrolled = (by_nodes ? unroll_by_nodes : unroll_by_steps)(m, state_weight, projected,
-                                                                       nn_state(batch, m->state));
+    Unrolled unrolled = (by_nodes ? unroll_by_nodes : unroll_by_steps)(
+        m, &cell, state_weight, projected, nn_state(batch, m->state));
     nn_forget(mark, unrolled.outputs, unrolled.states, unrolled.last_state);
     nn_carry(batch, m->state, unrolled.last_state);
 
@@ -158,11 +159,10 @@ static void prepare_probe(void *copy)
     m->keeps_projections = false;
     if (!m->shared)
         return;
-    m->current = (Cell){.nodes = m->num_blocks};
+    m->fixed = (Cell){.nodes = m->num_blocks};
     for (int node = 0; node < m->num_blocks; node++) {
-        m->current.parent[node] = node ? (node - 1) / 2 : -1;
-        m->current.activation[node] =
-            m->controller.activations[node % m->controller.activation_count];
+        m->fixed.parent[node] = node ? (node - 1) / 2 : -1;
+        m->fixed.activation[node] = m->space.activations[node % m->space.activation_count];
     }
 }
 
@@ -170,9 +170,7 @@ static const Stage stages[] = {
     {"search", "--mode train", .output = "best_dag.json", .passed_as = "dag_path",
      .replaced_by = "cell"},
     {"retrain", "--mode single",
-     .ignores =
-         "@(controller_*|derive_*|entropy_*|reward_c|ppl_square|discount|ema_baseline_decay|tanh_c|"
-         "softmax_temperature|shared_num_sample|shared_rnn_activations)"},
+     .ignores = "@(reward_c|ppl_square|softmax_temperature|shared_rnn_activations)"},
     {0},
 };
 
@@ -194,8 +192,9 @@ const BaseModel enas_model = {
     .build = enas_build,
     .forward = forward,
     .takes = NN_TEXT_DATA,
-    .trainer = &enas_trainer,
+    .search = &enas_search,
     .save = enas_save,
+    .upgrade = enas_upgrade,
     .workloads = enas_workloads,
     .stages = stages,
     .contest = &enas_contest,

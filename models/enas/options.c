@@ -1,4 +1,4 @@
-/* The model's options and ENAS-pytorch's defaults. The trainer's are in trainer.c. */
+/* The model's options and ENAS-pytorch's defaults. Those of its search are in search.c. */
 #include "models/enas/enas.h"
 
 #define RATE .max = 1, .below = true
@@ -37,10 +37,10 @@ const Option enas_options[] = {
     NN_BOOL(Enas, norm_stabilizer_regularization, false, "penalise the state's norm for straying"),
     NN_FLOAT(Enas, norm_stabilizer_regularization_amount, 1, "that penalty's weight"),
     NN_FLOAT(Enas, norm_stabilizer_fixed_point, 5, "the norm that it pulls toward"),
-    NN_INT(Enas, controller_hid, 100, "width of the controller's LSTM", .min = 1, .max = 1 << 16,
-           .shapes_network = true),
-    NN_FLOAT(Enas, tanh_c, 2.5, "bound on the controller's logits", .above = true),
-    NN_FLOAT(Enas, softmax_temperature, 5, "divides the logits before that bound", .above = true),
+    NN_FLOAT(Enas, softmax_temperature, 5, "divides the controller's logits, before tanh_c",
+             .above = true),
+    NN_FLOAT(Enas, reward_c, 80, "the reward is this over the perplexity"),
+    NN_BOOL(Enas, ppl_square, false, "or over its square"),
     {0},
 };
 

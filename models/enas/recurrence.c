@@ -185,8 +185,9 @@ Tensor enas_recur(const Chain *chain, Tensor projected, Tensor state, Tensor *no
                      .grid = nn_row_grid(state),
                      .size = nn_count(state)};
     op.both_step = nn_recording() ? 2 * op.size : 0;
-    op.fuses = !nn_device()->is_host && nn_device()->precision == NN_FP32 &&
-               op.grid.rows <= MOST_FUSED_ROWS;
+    /* Only where launches are queued; a search's count of FLOPs would miss a kernel's products. */
+    op.fuses =
+        nn_device()->fence && nn_device()->precision == NN_FP32 && op.grid.rows <= MOST_FUSED_ROWS;
     op.states = nn_result(nn_with_first_dim(op.steps + 1, nn_shape(state)));
     op.lengths = nn_workspace(op.steps * op.grid.rows);
     for (int node = 0; node < chain->count; node++) {

@@ -1,19 +1,6 @@
 /* What a searched cell has to beat in `trellis verdict`. */
 #include "models/enas/enas.h"
 
-/* Uniformly at random, nearly as an untrained controller samples. */
-static void draw_cell(const void *search, const void *result, Rng *rng, Settings *flags)
-{
-    const TextList *names = &((const Enas *)search)->shared_rnn_activations;
-    Cell cell = {.nodes = ((const Enas *)result)->current.nodes};
-    for (int node = 0; node < cell.nodes; node++) {
-        cell.parent[node] = node ? (int)nn_random_below(rng, node) : -1;
-        cell.activation[node] =
-            cell_find_activation(names->items[nn_random_below(rng, names->count)]);
-    }
-    nn_add_flag(flags, "cell", cell_text(&cell).text);
-}
-
 static void add_number(Settings *flags, const char *name, float value)
 {
     nn_add_flag(flags, name, nn_short_text("%.7g", value).text);
@@ -42,7 +29,7 @@ const Contest enas_contest = {
     .flags = "--shared_max_step 0", /* an epoch is the whole text, as it is for the LSTM */
     .rivals =
         (const Rival[]){
-            {"random", "random cell", draw_cell, .is_drawn = true},
+            {"random", "random cell", .is_drawn = true},
             {"lstm", "LSTM", describe_lstm, .model = "lstm_lm", .sized_by = "hidden_size"},
             {0},
         },

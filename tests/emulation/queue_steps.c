@@ -37,7 +37,7 @@ static uint64_t mix_state(Run *run)
             bits = nn_mix(bits, (uint64_t)optimizer->weights.items[j].updates);
     }
     for (int64_t i = 0; i < run->kept.count; i++)
-        if (strcmp(run->kept.items[i].name, "diverged_cells") == 0)
+        if (strcmp(run->kept.items[i].name, "diverged") == 0)
             assert_int_equal(*(int64_t *)run->kept.items[i].values, run->state.skipped_updates);
     for (const char *const *name =
              (const char *[]){"loss", "twice", "grad_norm", "learning_rate", NULL};

@@ -170,7 +170,7 @@ def test_the_page_predicts_shows_the_cell_and_keeps_markup_as_text(tmp_path):
     assert "&lt;script&gt;document.title=1&lt;/script&gt;&lt;b&gt;bold&lt;/b&gt;" in answer
     assert "<td>&lt;i&gt;a&lt;/i&gt;</td>" in answer
     assert "Perplexity of your text" in answer and "<title>enas</title>" in page
-    assert answer.count("<img") == 1 and 'src="pictures/cell.svg"' in answer
+    assert answer.count("<img") == 2 and 'src="pictures/cell.svg"' in answer
     colours = np.array(
         Image.open(io.BytesIO((tmp_path / "page.png").read_bytes())).convert("RGB")
     ).astype(int)

@@ -113,8 +113,9 @@ static void build_own(void *self, Builder *b, const DataSpec *data)
         ((Stack *)self)->extra = nn_new_linear(b, "extra", WIDTH, WIDTH);
 }
 
-static void build_controller(void *self, Builder *b)
+static void build_controller(void *self, Builder *b, PolicyOptions options)
 {
+    (void)options;
     Stack *m = self;
     for (int i = 0; i < LAYERS; i++) {
         Builder *layer = nn_child(b, "table%d", i);
@@ -289,7 +290,7 @@ static const BaseModel own = {
     .search =
         &(const Searchable){
             .reward = prefer_small,
-            .controller = {build_controller, sample},
+            .controller = {build_controller, .sample = sample},
             .defaults =
                 (const Default[]){{"strategy", "enas"}, {"num_epochs", "3"}, {"widen", "2"}, {0}},
             .numbers_option = "numbers",

@@ -1,5 +1,6 @@
 /* The faults that users of other ENAS programs met, and the model's options. */
-#include "models/enas/derive.h"
+#include "base/search/search.h"
+#include "models/enas/enas.h"
 #include "models/enas/gate_kernels.h"
 #include "tests/support/support.h"
 
@@ -79,7 +80,7 @@ TEST(kept_projections_give_the_same_loss_and_follow_the_weights)
     Session s;
     assert_ok(open_session(&s, SMALL));
     Enas *m = nn_model(&s.run);
-    m->current = CELL;
+    m->fixed = CELL;
     assert_true(m->keeps_projections);
     const Tensor changed[] = {m->embedding, m->input.weight, m->input.bias};
     for (int i = 0; i < NN_COUNT(changed); i++) {
@@ -138,21 +139,35 @@ TEST(the_position_carries_on_across_epochs_and_phases_follow_the_step)
 TEST(candidates_are_ranked_on_the_same_batches_without_dropout)
 {
     Session s;
-    assert_ok(open_session(&s, SMALL));
+    assert_ok(open_session(&s, SMALL "--derive_num_sample 30 --reward_c 0"));
     Enas *m = nn_model(&s.run);
     fill_weight(m->embedding, wavy);
-    Pass pass = nn_begin_pass(NN_TRAIN);
-    Ranking ranking = enas_rank_cells(&s.run, 30, 3);
-    assert_int_equal(ranking.count, RANKED_CELLS);
-    assert_true(ranking.losses[0] < ranking.losses[RANKED_CELLS - 1]);
-    for (int i = 0; i < ranking.count; i++) {
-        m->current = ranking.cells[i];
+    assert_ok(nn_run_evaluation(&s.run, NN_VALID_SPLIT));
+    const ArchitectureSearch *search = s.experiment.search;
+    const double *ppl = search->standings.metrics;
+    assert_in_range(search->standings.count, 20, 30);
+    assert_true(ppl[0] < ppl[search->standings.count - 1]);
+    for (int i = 0; i < search->standings.count; i++) {
+        m->fixed = space_cell(&m->space, search->entries.items[i]->values);
+        assert_true(i > 0 || cell_equal(&m->fixed, &m->saved));
         Evaluation alone = nn_evaluate(&s.run, NN_VALID_SPLIT, 6, 3);
-        assert_true(alone.loss == ranking.losses[i] && alone.examples == 3 * 6 * 5);
-        assert_true(i == 0 || ranking.losses[i - 1] <= ranking.losses[i]);
+        assert_true(exp(alone.loss) == ppl[i] && alone.examples == 3 * 6 * 5);
+        assert_true(i == 0 || ppl[i - 1] <= ppl[i]);
     }
-    nn_end_pass(pass);
     close_session(&s);
+}
+
+TEST(a_cell_costs_the_same_products_under_either_carry)
+{
+    static const char *const carries[] = {"last_node", "average"};
+    for (int i = 0; i < NN_COUNT(carries); i++) {
+        Session s;
+        assert_ok(open_session(&s, SMALL "--carry %s", carries[i]));
+        KnownNetwork cell = {.values = (int[]){0, 0, 1, 1, 2, 1, 3}};
+        assert_ok(nn_count_costs(s.experiment.search, &cell));
+        assert_near(cell.flops, 5 * (23 * 8 + (2 + 3) * 16 * 8), 0);
+        close_session(&s);
+    }
 }
 
 TEST(a_retrain_has_only_its_own_edges)
@@ -199,36 +214,36 @@ TEST(a_uniform_model_scores_its_vocabulary_and_every_token_counts_once)
     }
 }
 
-static double tanh_share(const Cell *cells, int count)
+static double tanh_share(const void *self, Measures network)
 {
+    (void)network;
+    Cell cell = space_chosen_cell(&((const Enas *)self)->space);
     double share = 0;
-    for (int i = 0; i < count; i++)
-        for (int node = 0; node < cells[i].nodes; node++)
-            share += (double)(cells[i].activation[node] == ENAS_TANH) / cells[i].nodes / count;
+    for (int node = 0; node < cell.nodes; node++)
+        share += (double)(cell.activation[node] == ENAS_TANH) / cell.nodes;
     return share;
+}
+
+static double mean_reward(Session *s, int steps)
+{
+    s->run.state.pending.count = 0;
+    for (int step = 0; step < steps; step++)
+        assert_ok(nn_run_step(&s->run));
+    return nn_mean_of(&s->run.state.pending, "reward");
 }
 
 TEST(a_controller_rewarded_for_tanh_picks_it_nearly_as_often_as_it_can)
 {
-    for (EntropyMode mode = ENTROPY_IN_REWARD; mode <= ENTROPY_AS_REGULARIZER; mode++) {
+    static const char *const rules[] = {"", "--entropy_mode regularizer --discount 0.5"};
+    for (int i = 0; i < NN_COUNT(rules); i++) {
         Session s;
-        assert_ok(open_session(&s, SMALL "--controller_lr 0.03"));
-        const Controller *controller = &((Enas *)nn_model(&s.run))->controller;
-        Reinforce rule = {mode, 1e-4F, mode == ENTROPY_IN_REWARD ? 1 : 0.5F,
-                          .baseline_decay = 0.95F};
-        static Cell cells[500];
-        for (int step = 0; step <= 300; step++) {
-            Pass pass = nn_begin_pass(NN_TRAIN);
-            if (step % 300 == 0) {
-                controller_sample(controller, NN_COUNT(cells), cells);
-                double cap = exp(2.5) / (exp(2.5) + 3 * exp(-2.5));
-                assert_near(tanh_share(cells, NN_COUNT(cells)), step ? cap : 0.25, 0.04);
-            }
-            Proposal proposal = controller_sample(controller, 1, cells);
-            nn_backward(controller_loss(controller, &rule, &proposal, tanh_share(cells, 1)));
-            assert_ok(nn_update(&s.run, &s.run.optimizers.items[0]->optimizer));
-            nn_end_pass(pass);
-        }
+        assert_ok(open_session(&s, SMALL "--controller_lr 0.03 --shared_max_step 1 %s", rules[i]));
+        Searchable search = enas_search;
+        search.reward = tanh_share;
+        s.experiment.search->model = &search;
+        assert_near(mean_reward(&s, 10), 0.25, 0.2);
+        mean_reward(&s, 290);
+        assert_near(mean_reward(&s, 100), exp(2.5) / (exp(2.5) + 3 * exp(-2.5)), 0.04);
         close_session(&s);
     }
 }
@@ -278,10 +293,19 @@ TEST(warm_steps_take_no_more_memory)
 TEST(impossible_options_are_refused)
 {
     static const char *const mistakes[][2] = {
-        {"--shared_embed 9", "tie_weights"}, {"--mode single", "dag_path"},
-        {"--mode test", "--load_path"},      {"--shared_rnn_activations gelu", "gelu"},
-        {"--nesterov", "momentum"},          {"--shared_dropout 1", "below 1"},
+        {"--shared_embed 9", "tie_weights"},
+        {"--mode single", "dag_path"},
+        {"--mode test", "--load_path"},
+        {"--shared_rnn_activations gelu", "gelu"},
+        {"--nesterov", "momentum"},
+        {"--shared_dropout 1", "below 1"},
         {"--num_gpu 4", "--num_gpu"},
+        {"--strategy darts", "mean of its leaves"},
+        {"--monitor loss", "shared_valid_ppl"},
+        {"--max_parameters 862", "the cheapest has 863"},
+        {"--choices activation0=tanh --dag_path cell.json", "only one of them"},
+        {"--choices activation0=tanh --mode test", "--load_path"},
+        {"--choices activation0=tanh --mode derive", "nothing to select"},
     };
     for (int i = 0; i < NN_COUNT(mistakes); i++) {
         Session s;
@@ -296,6 +320,7 @@ RUN_TESTS(CASE(retraining_keeps_each_kind_of_dropout), CASE(each_penalty_counts_
           CASE(candidates_are_ranked_on_the_same_batches_without_dropout),
           CASE(kept_projections_give_the_same_loss_and_follow_the_weights),
           CASE(a_retrain_has_only_its_own_edges),
+          CASE(a_cell_costs_the_same_products_under_either_carry),
           CASE(a_uniform_model_scores_its_vocabulary_and_every_token_counts_once),
           CASE(a_controller_rewarded_for_tanh_picks_it_nearly_as_often_as_it_can),
           CASE(a_diverged_cell_earns_nothing_and_leaves_no_trace),

@@ -56,7 +56,7 @@ static void check_golden(const char *name)
         cell.nodes, nn_json_text(about, "carry", ""),
         cJSON_IsTrue(nn_json_get(about, "search")) ? "" : "--mode single --dag_path cell.json"));
     Enas *m = nn_model(&s.run);
-    m->current = cell;
+    m->fixed = cell;
     const Network *network = &s.experiment.network;
     for (const Weight *w = network->weights.items;
          w < network->weights.items + network->weights.count; w++)

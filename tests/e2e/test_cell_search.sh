@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# The recurrent cell under the framework's search: its strategies, budgets and architectures.
+source tests/support/e2e.sh
+
+strategies=(enas evolution random)
+cell_of() { jq -r '.cells[0].nodes' "$1/top_cells.json"; }
+
+test_each_strategy_resumes_exactly_and_leaves_both_kinds_of_file() {
+    for strategy in "${strategies[@]}"; do
+        options=(--strategy "$strategy" --population 2 --derive_num_sample 5 --num_epochs 3 --shared_num_sample 2)
+        ok trellis train "${options[@]}" --job-dir "$strategy"
+        ok trellis train "${options[@]}" --job-dir "parts-$strategy" --max_steps 14
+        ok trellis train --job-dir "parts-$strategy" --max_steps 0
+        same_weights "$strategy/export/1" "parts-$strategy/export/2"
+        for file in architecture.json candidates.csv front.csv best_dag.json best_dag.svg top_cells.json; do
+            check cmp "$strategy/$file" "parts-$strategy/$file"
+        done
+        holds "$strategy/summary.json" '.metrics | .shared_valid_ppl > 1 and .diverged_cells == 0'
+    done
+    exits 2 trellis train --strategy darts --job-dir darts
+    says 'the mean of its leaves'
+    check test ! -e darts
+}
+
+test_every_way_to_give_the_cell_trains_the_same_network() {
+    ok trellis train --job-dir search --num_blocks 5
+    ok eval "${said##*To train the network that was found: } --job-dir first"
+    has first/config.yaml 'mode: single'
+    check cmp first/export/1/cell.json search/best_dag.json
+    choices=$(sed -n '2s/.*,//p' search/candidates.csv)
+    for way in "--dag_path=search/best_dag.json" "--cell=$(cell_of search)" "--choices=$choices" "--architecture=search/architecture.json"; do
+        rm -rf job
+        ok trellis train --mode single "$way" --job-dir job
+        same_weights first/export/1 job/export/1
+    done
+    # A stored run's cell yields to any of them, also to one with an activation that a search may not choose.
+    ok trellis train --config first/config.yaml --cell 'tanh ReLU(0)' --shared_rnn_activations tanh --max_flops 1e6 --dry-run
+    says 'cell: "tanh ReLU(0)"'
+    ok trellis train --config first/config.yaml --choices activation0=sigmoid --dry-run
+    says 'cell: sigmoid'
+    ok scripts/pipeline.sh --architecture search/architecture.json --job-dir given
+    check test ! -e given/search
+    same_weights first/export/1 given/export/1
+}
+
+test_score_gives_the_ranking_again_and_a_budget_holds() {
+    ok trellis train --job-dir job --max_latency 1000 --shared_rnn_activations tanh tanh ReLU
+    holds job/architecture.json '.latency > 0 and .latency <= 1000'
+    tail -n +2 job/candidates.csv | cut -d, -f6 >list
+    trellis score job list 2>/dev/null | jq -s . >scores.json
+    holds scores.json "[map(.valid_ppl), $(jq -c '.cells | map(.shared_ppl)' job/top_cells.json)] | transpose | all(.[0] / .[1] - 1 | fabs < 1e-6)"
+    exits 2 trellis train --job-dir job --max_flops $(($(jq .flops job/architecture.json) - 1))
+    says 'max_flops: no network is within the budget'
+}
+
+test_the_tuner_evolves_cells() {
+    ok trellis tune --algorithm evolution --max-trial-count 3 --job-dir job --num_epochs 1
+    equal "$(cat job/[1-3]/config.yaml | grep '^cell: ' | sort -u | wc -l)" 3
+    ok trellis predict job --text w1
+}
+
+test_ranks_find_the_cell_that_one_process_finds() {
+    needs_mpi
+    for strategy in evolution random; do # test_distributed.sh has the controller's
+        options=(--strategy "$strategy" --population 2 --derive_num_sample 5 --shared_dropout{,i,e}=0 --shared_wdrop 0 --optimizer sgd)
+        ok ./train_local_dist.sh --gpus none --no-edit --workers 1 --wait --job-dir "$strategy" "${options[@]}"
+        ok trellis train --job-dir "one-$strategy" "${options[@]}"
+        check cmp "$strategy/architecture.json" "one-$strategy/architecture.json"
+        close_weights "$strategy/export/1" "one-$strategy/export/1" 1e-4
+    done
+}
+
+# The first release stopped this one with cells in its queue, after what stayed its best epoch.
+test_a_search_of_format_1_goes_on_from_inside_an_epoch() {
+    cp -r "$PROJECT"/tests/fixtures/format1/{data,paused/*} .
+    ok trellis train --job-dir job --max_steps 0 --verbosity info
+    says 'Going back to the best weights, of epoch 2'
+    check cmp job/best_dag.json unpaused/best_dag.json
+    for job in job unpaused; do
+        jq -s 'map(select(.step > 22) | .loss, .reward, .entropy, .shared_valid_loss | numbers)' $job/metrics.jsonl
+    done | jq -s transpose >pairs.json
+    holds pairs.json 'length == 7 and all(.[0] - .[1] | fabs < 1e-3)'
+    equal "$(jq -c '.cells | map(.nodes)' job/top_cells.json)" "$(jq -c '.cells | map(.nodes)' unpaused/top_cells.json)"
+}
+
+run_tests
