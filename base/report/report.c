@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/jobs/job.h"
+#include "base/model/architecture.h"
 #include "base/report/comparison.h"
 #include "base/report/errors.h"
 #include "base/report/html.h"
@@ -128,12 +129,33 @@ static void append_target(Buffer *page, const Run *run, int64_t index)
     nn_appendf(page, "</section>\n");
 }
 
+static void append_picture(Buffer *page, const Run *run, const char *name)
+{
+    Path path = nn_path("%s/%s", run->directory.text, name);
+    Buffer picture = {0};
+    if (nn_exists(path.text) && nn_read_text(path.text, &picture))
+        nn_appendf(page, "<div>%s</div>\n", nn_buffer_text(&picture));
+    nn_buffer_free(&picture);
+}
+
+static void append_search(Buffer *page, const Run *run)
+{
+    nn_append_element(
+        page, "p",
+        "This was an architecture search. Its scores are with shared weights, and say "
+        "little of what the network that it found will reach once it is trained.");
+    append_picture(page, run, NN_ARCHITECTURE_PICTURE);
+    append_picture(page, run, "front.svg");
+}
+
 bool nn_write_report(const Run *run, const cJSON *summary)
 {
     Buffer page = {0};
     TextList directories = {0};
     nn_list_add(&directories, run->directory.text);
     nn_begin_page(&page, nn_base_name(nn_absolute_path(run->directory.text).text));
+    if (nn_is_open(run->experiment->network.space))
+        append_search(&page, run);
     nn_append_overview(&page, summary);
     nn_append_curves(&page, summary, &directories);
     for (int64_t i = 0; i < run->scoreboard->targets.count; i++)

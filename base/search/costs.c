@@ -4,7 +4,6 @@
 
 #include "base/core/clock.h"
 #include "base/core/values.h"
-#include "base/model/architecture.h"
 #include "base/runtime/predict.h"
 #include "base/search/counting_device.h"
 #include "base/search/search.h"
@@ -108,12 +107,8 @@ static bool close_fixed(Fixed *f, const ArchitectureSearch *s, const int *values
     nn_use_graph(f->outer);
     nn_mute_thread(false);
     nn_use_logger(nn_current_run() ? &nn_run_logger : NULL);
-    if (nn_ok())
-        return true;
-    char *choices = nn_architecture_text(s->space, values);
-    nn_fail_in("building a network by itself for its costs, with %s", choices);
-    free(choices);
-    return false;
+    nn_blame_network(s, values);
+    return nn_ok() || nn_fail_in("building a network by itself, for its costs");
 }
 
 /* One example, or one window of a text. */
@@ -146,20 +141,30 @@ static void predict_once(const Fixed *f)
     nn_free_lanes(&lanes);
 }
 
-bool nn_count_costs(const ArchitectureSearch *s, KnownNetwork *network)
+static bool count_on(CountingDevice *counter, const ArchitectureSearch *s, KnownNetwork *network)
 {
-    if (!nn_ok())
-        return false;
-    CountingDevice counter = nn_counting_device();
     Fixed fixed;
-    if (open_fixed(&fixed, s, network->values, &counter.device) &&
-        nn_reserve_weights(&fixed.network)) {
+    if (open_fixed(&fixed, s, network->values, &counter->device) &&
+        (counter->real ? nn_allocate_weights : nn_reserve_weights)(&fixed.network)) {
         network->parameters = (double)nn_parameter_count(&fixed.network);
         predict_once(&fixed);
     }
-    network->flops = counter.multiply_adds;
-    network->work = counter.multiply_adds + MULTIPLY_ADDS_AN_ELEMENT * counter.elements;
+    network->flops = counter->multiply_adds;
+    network->work = counter->multiply_adds + MULTIPLY_ADDS_AN_ELEMENT * counter->elements;
     return close_fixed(&fixed, s, network->values);
+}
+
+/* What a model reads may decide what it computes, as a text's length does, so it must be real. */
+bool nn_count_costs(const ArchitectureSearch *s, KnownNetwork *network)
+{
+    CountingDevice counter = nn_counting_device(NULL);
+    if (nn_ok())
+        count_on(&counter, s, network);
+    if (!counter.was_read)
+        return nn_ok();
+    nn_clear_error();
+    counter = nn_counting_device(s->experiment->device);
+    return count_on(&counter, s, network);
 }
 
 static int compare_numbers(const void *a, const void *b)

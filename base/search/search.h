@@ -91,6 +91,8 @@ bool nn_is_search_option(const Experiment *experiment, const Binding *binding);
 bool nn_is_idle_search_option(const Experiment *experiment, const Binding *binding);
 /* In the model's own notation, if it has one. The caller frees it. */
 char *nn_network_text(const ArchitectureSearch *search, const int *values);
+/* Names it in the pending error, if that is a fault of the model's. */
+void nn_blame_network(const ArchitectureSearch *search, const int *values);
 void nn_debug_network(const ArchitectureSearch *search, const char *doing, const int *values);
 /* Room for one architecture, which the caller frees. `from` may be NULL. */
 int *nn_copy_architecture(const ArchitectureSearch *search, const int *from);
@@ -153,6 +155,9 @@ double nn_reward_of(const ArchitectureSearch *search, const KnownNetwork *networ
                     ScoreDepth depth);
 bool nn_quick_score_is_full(const ArchitectureSearch *search);
 void nn_close_scoring(ArchitectureSearch *search);
+
+/* rare_classes.c. It may raise score_batches. */
+void nn_cover_rare_classes(ArchitectureSearch *search);
 
 /* selection.c. Collective; false also if a signal came first. */
 bool nn_select_network(ArchitectureSearch *search);

@@ -19,7 +19,8 @@ static const Option options[] = {
             "the model's options that retraining will change, for the costs: \"--width 64\""),
     NN_INT(S, search_candidates, 200, "networks that are scored once the weights are trained",
            .min = 1, .max = 100000),
-    NN_INT(S, score_batches, 16, "validation batches that score each; 0 for all"),
+    NN_INT(S, score_batches, 16,
+           "validation batches that score each, or more for a rare class; 0 for all"),
     NN_INT(S, norm_batches, 8, "training batches that give each its batch-norm statistics",
            .min = 1),
     NN_INT(S, finalists, 5, "the best of them are scored again, on all validation data", .min = 1),
@@ -152,6 +153,15 @@ char *nn_network_text(const S *s, const int *values)
     const ChoiceNotation *notation = &s->model->notation;
     return notation->text ? notation->text(s->experiment->model_state, values)
                           : nn_architecture_text(s->space, values);
+}
+
+void nn_blame_network(const S *s, const int *values)
+{
+    if (nn_status() != NN_FAILED)
+        return;
+    char *text = nn_network_text(s, values);
+    nn_fail_in("with %s", text);
+    free(text);
 }
 
 void nn_debug_network(const S *s, const char *doing, const int *values)

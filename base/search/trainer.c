@@ -84,6 +84,8 @@ static void setup(void *self, Run *run)
         nn_keep_standings(s);
     if (s->model->report)
         nn_keep(run, "diverged", &s->diverged, 1);
+    if (nn_ok())
+        nn_cover_rare_classes(s);
     if (nn_ok() && selects(s))
         nn_find_fallback(s);
 }
@@ -112,6 +114,8 @@ static void step(void *self, Run *run)
         s->plan->step(s->state, s);
     else
         nn_train_shared_weights(s, draw_for_step, s);
+    if (s->space->choosing == NN_SOME_CHOSEN)
+        nn_blame_network(s, s->space->values.items);
 }
 
 static void log_network(ArchitectureSearch *s, const int *values, Split split)

@@ -71,6 +71,17 @@ test_a_search_says_when_it_cannot_tell_candidates_apart() {
     [[ $said != *'never asked'* && $said != *'the cheapest'* ]] || fail "$said"
     ok trellis train --margin 0.7 --monitor f1 --score_batches 0
     says 'all 20 networks have the same valid_f1, so the cheapest'
+    ok trellis train --strategy enas --max_steps 16
+    says 'the controller was never trained'
+    exits 1 trellis train --mistake misshapen
+    says 'with layer0.input=0 layer0.kind='
+}
+
+test_a_rare_class_is_among_the_examples_that_score_a_network() {
+    use_stack
+    ok trellis train --job-dir job --margin 0.6 --monitor auc --eval_batch_size 4 --num_epochs 1 --search_candidates 4
+    equal "$(column job/candidates.csv 1 | grep -c '^[01]')" 4
+    says 'score_batches: raised to'
 }
 
 test_the_front_has_each_candidate_that_no_cheaper_one_beats() {
@@ -80,6 +91,8 @@ test_the_front_has_each_candidate_that_no_cheaper_one_beats() {
     equal "$(tail -n +2 job/front.csv | cut -d, -f1,4)" \
         "$(column job/candidates.csv 1,4 | sort -t, -k2,2n -k1,1g | awk -F, 'NR == 1 || $1 < least { least = $1; print }')"
     has job/front.svg multiply-adds
+    has job/report.html 'scores are with shared weights'
+    has job/report.html "$(<job/front.svg)"
 }
 
 test_test_data_plays_no_part() {
@@ -109,6 +122,12 @@ test_budgets_are_met_however_tight_or_else_refused_before_training() {
     ok trellis train --max_latency 1000 --job-dir timed --search_candidates 3
     holds timed/architecture.json '.latency > 0 and .latency <= 1000'
     has timed/front.svg 'latency in ms'
+}
+
+test_costs_are_right_for_a_model_that_reads_its_tensors() {
+    use_stack
+    for reads in true false; do ok trellis train --job-dir $reads --reads $reads --max_steps 1 --search_candidates 4; done
+    check cmp true/candidates.csv false/candidates.csv
 }
 
 test_a_tight_budget_is_met_in_a_space_too_large_to_go_through() {

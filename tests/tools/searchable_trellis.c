@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *numbers;
-    bool asks, is_slow;
+    bool asks, reads, is_slow;
     int widen, mistake;
 
     Linear stem, extra, head;
@@ -31,6 +31,7 @@ static const Option options[] = {
     NN_TEXT(Stack, numbers, NULL, "an architecture"),
     NN_INT(Stack, widen, 1, "the hidden layers by this factor", .min = 1),
     NN_BOOL(Stack, asks, false, "use nn_chosen"),
+    NN_BOOL(Stack, reads, false, "a value decides how many layers run, though it is always all"),
     NN_BOOL(Stack, is_slow, false, "a large block takes 5 ms for one example"),
     NN_CHOICE(Stack, mistake, "none", "none|unweighed|unasked|misshapen", "that a user may make"),
     {0},
@@ -90,10 +91,11 @@ static Output forward(const void *self, const Batch *batch)
 {
     const Stack *m = self;
     Tensor outputs[LAYERS + 1] = {nn_linear(batch->input, m->stem)}, y[KINDS];
+    int depth = m->reads ? (int)nn_value(nn_sum(nn_constant(NN_SHAPE(LAYERS), 1))) : LAYERS;
     for (int i = 0; i < LAYERS; i++) {
         Tensor x = m->asks ? outputs[nn_chosen(m->input[i])] : nn_choose(m->input[i], outputs);
         NN_EACH_CHOSEN (k, m->kind[i])
-            y[k] = k == SKIP ? x : run_block(x, m->blocks[i][k]);
+            y[k] = k == SKIP || i >= depth ? x : run_block(x, m->blocks[i][k]);
         outputs[i + 1] = nn_choose(m->kind[i], y);
     }
     if (m->is_slow && nn_dim(batch->input, 0) == 1 && nn_was_chosen(m->kind[0], LARGE))

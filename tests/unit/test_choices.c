@@ -193,24 +193,35 @@ TEST(fresh_statistics_are_the_batches_mean_and_leave_no_trace)
     close_test_graph();
 }
 
-TEST(multiply_adds_are_those_of_the_products_and_convolutions)
+static void count_on(Device *real)
 {
-    CountingDevice counter = nn_counting_device();
+    CountingDevice counter = nn_counting_device(real);
     Graph *graph = nn_new_graph(&counter.device, 0);
     Declaring d;
     begin(&d, (GivenArchitecture){0});
     Conv2d plain = nn_new_conv2d(d.b, "plain", 3, 8, .stride = 2, .pad = 1),
-           depthwise = nn_new_conv2d(d.b, "depthwise", 8, 8, .kernel = 5, .pad = 2, .groups = 8);
+           depthwise = nn_new_conv2d(d.b, "depthwise", 8, 8, .kernel = 5, .pad = 2, .groups = 8),
+           uneven = nn_new_conv2d(d.b, "uneven", 8, 8, .kernel = 2, .extra_pad = 1),
+           both = nn_new_conv2d(d.b, "both", 8, 8, .kernel = 2, .extra_pad = 1, .groups = 8);
     ConvTranspose2d up = nn_new_conv_transpose2d(d.b, "up", 8, 4, .kernel = 2, .stride = 2);
     Linear head = nn_new_linear(d.b, "head", 4, 10);
-    assert_ok(nn_reserve_weights(&d.network));
+    assert_ok((real ? nn_allocate_weights : nn_reserve_weights)(&d.network));
     Pass pass = nn_begin_pass(NN_EVALUATE);
     Tensor x = nn_conv2d(nn_conv2d(nn_constant(NN_SHAPE(1, 12, 12, 3), 0), plain), depthwise);
+    x = nn_conv2d(nn_conv2d(x, uneven), both);
     nn_linear(nn_global_avg_pool(nn_conv_transpose2d(x, up)), head);
     nn_end_pass(pass);
-    assert_near(counter.multiply_adds, 36 * 8 * (27 + 25 + 4 * 4) + 40, 0);
+    assert_near(counter.multiply_adds, 36 * 8 * (27 + 25 + 32 + 4 + 4 * 4) + 40, 0);
     end(&d);
     nn_free_graph(graph);
+}
+
+TEST(multiply_adds_are_those_of_the_products_and_convolutions)
+{
+    count_on(NULL);
+    Device *cpu = nn_open_cpu((CpuOptions){.threads = 1});
+    count_on(cpu);
+    cpu->close(cpu);
 }
 
 RUN_TESTS(CASE(any_architecture_comes_back_from_its_file_its_text_and_its_numbers),

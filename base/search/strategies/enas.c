@@ -281,6 +281,11 @@ static void draw(void *self, ArchitectureSearch *s, Rng *rng, int *values)
  * are over the budget are replaced, not those that repeat. */
 static void enter_draws(void *self, ArchitectureSearch *s)
 {
+    const Reinforce *r = self;
+    if (r->optimizer && !r->optimizer->updates && r->controller_max_step && !s->select_every_epoch)
+        nn_warn("the controller was never trained, since its turn comes after %ld steps, so its "
+                "draws are random; shared_max_step shortens that",
+                (long)(s->shared_initial_step + s->weight_steps));
     int count = s->select_every_epoch ? s->search_candidates : 0;
     int missing = s->search_candidates - count;
     int *values = nn_alloc((size_t)count * (size_t)s->decisions + 1, sizeof *values);
