@@ -41,11 +41,6 @@ bool cell_is_leaf(const Cell *cell, int node)
     return true;
 }
 
-bool cell_equal(const Cell *a, const Cell *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
-}
-
 CellText cell_text(const Cell *cell)
 {
     CellText text;

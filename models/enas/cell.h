@@ -20,7 +20,6 @@ const char *cell_activation_name(int activation);
 /* Node 0 has depth 0. */
 int cell_depth(const Cell *cell, int node);
 bool cell_is_leaf(const Cell *cell, int node);
-bool cell_equal(const Cell *a, const Cell *b);
 
 typedef struct {
     char text[ENAS_MAX_NODES * sizeof " identity(-2147483648)"];

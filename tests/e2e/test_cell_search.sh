@@ -53,6 +53,18 @@ test_score_gives_the_ranking_again_and_a_budget_holds() {
     says 'max_flops: no network is within the budget'
 }
 
+test_any_model_may_select_in_every_epoch_and_set_its_length() {
+    TRELLIS=$BUILD/tests/searchable_trellis
+    options=(--config /dev/null --model stack --threads 1 --num_epochs 3 --shared_max_step 5 --shared_initial_step 2)
+    ok trellis train "${options[@]}" --select_every_epoch --search_candidates 4 --score_batches 0 --job-dir job
+    holds job/summary.json ".step == 17 and (.best.value - $(sed -n '2s/,.*//p' job/candidates.csv) | fabs) < 1e-5"
+    ok trellis train --config job/config.yaml --architecture job/architecture.json --job-dir fixed
+    holds fixed/summary.json '.step == 17'
+    holds job/architecture.json '.parameters > 58'
+    ok trellis train --job-dir job --max_parameters 58
+    holds job/architecture.json '.parameters == 58'
+}
+
 test_the_tuner_evolves_cells() {
     ok trellis tune --algorithm evolution --max-trial-count 3 --job-dir job --num_epochs 1
     equal "$(cat job/[1-3]/config.yaml | grep '^cell: ' | sort -u | wc -l)" 3
@@ -62,7 +74,8 @@ test_the_tuner_evolves_cells() {
 test_ranks_find_the_cell_that_one_process_finds() {
     needs_mpi
     for strategy in evolution random; do # test_distributed.sh has the controller's
-        options=(--strategy "$strategy" --population 2 --derive_num_sample 5 --shared_dropout{,i,e}=0 --shared_wdrop 0 --optimizer sgd)
+        options=(--strategy "$strategy" --population 2 --derive_num_sample 5 --optimizer sgd
+            --shared_dropout 0 --shared_dropouti 0 --shared_dropoute 0 --shared_wdrop 0)
         ok ./train_local_dist.sh --gpus none --no-edit --workers 1 --wait --job-dir "$strategy" "${options[@]}"
         ok trellis train --job-dir "one-$strategy" "${options[@]}"
         check cmp "$strategy/architecture.json" "one-$strategy/architecture.json"

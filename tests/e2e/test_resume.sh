@@ -164,6 +164,8 @@ test_an_unscored_cell_does_not_displace_a_found_one() {
     ok trellis train --job-dir found
     stop_when mistake loss TERM 143 --shared_max_step 1e8 --num_blocks 5
     check cmp found/best_dag.json logs/best_dag.json
+    ok trellis train --architecture mistake/architecture.json --max_steps 1 --job-dir retrain
+    check cmp mistake/best_dag.json retrain/best_dag.json
 }
 
 # Stored by the first release. Never regenerate it: a new format gets a new folder.

@@ -41,6 +41,7 @@ summary() { awk -F'\t' -v pattern="$1" '$1 ~ pattern { sub(/^[^:]*: /, "", $1); 
 
 # The toy model leaves the common defaults as they are, but for the loader.
 common=$(run_rows "$build/tests/toy_trellis" --model toy --dataloader auto | sed 's/\tmodel\t[^\t]*/\tmodel\t/')
+search=$(run_rows "$build/tests/searchable_trellis" --model stack | grep -E '^(Architecture|Search|Strategy)')
 
 cat <<'END'
 # Options
@@ -60,17 +61,17 @@ for model in "${models[@]}"; do
     own=$(run_rows "$build/trellis" --model "${words[@]}")
     printf '\n### %s\n\n%s' "$model" "$(summary '^Model' <<<"$own")"
     awk -F'\t' 'NR == FNR { usual[$2] = $3; next }
-        $1 ~ /^Common/ && $2 != "model" {
+        $1 ~ /^(Common|Search|Strategy)/ && $2 != "model" {
             if ($3 != usual[$2]) changed = changed (changed ? ", " : "") "`" $2 ": " $3 "`"
-            if (match($4, /--shared_[a-z0-9_]+/)) aliases = aliases (aliases ? ", " : "") "`" substr($4, RSTART + 2, RLENGTH - 2) "` for `" $2 "`"
+            if (match($4, /--(shared|derive)_[a-z0-9_]+/)) aliases = aliases (aliases ? ", " : "") "`" substr($4, RSTART + 2, RLENGTH - 2) "` for `" $2 "`"
         }
         END { print (changed ? " Its own defaults are " changed "." : "") (aliases ? " It also takes " aliases "." : "") }
-    ' <(echo "$common") - <<<"$own"
+    ' <(echo "$common" && echo "$search") - <<<"$own"
     table '^(Model|Trainer)' <<<"$own"
 done
 
 printf '\n## Architecture search\n\nOf every [searchable model](search.md).\n'
-run_rows "$build/tests/searchable_trellis" --model stack | table '^(Architecture|Search|Strategy)'
+table . <<<"$search"
 
 printf '\n## Loaders\n\nLoaders that have an option of the same name share its row.\n'
 for loader in "${loaders[@]}"; do

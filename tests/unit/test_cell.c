@@ -52,10 +52,10 @@ static void check_round_trip_and_picture(const Cell *cell)
     Cell again;
     cJSON *json = cell_to_json(cell);
     assert_ok(cell_from_json(json, &again));
-    assert_true(cell_equal(cell, &again));
+    assert_memory_equal(cell, &again, sizeof again);
     cJSON_Delete(json);
     assert_ok(cell_from_text(cell_text(cell).text, &again));
-    assert_true(cell_equal(cell, &again));
+    assert_memory_equal(cell, &again, sizeof again);
 
     Drawing drawing = cell_draw(cell);
     int boxes = 0;

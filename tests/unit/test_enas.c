@@ -149,7 +149,8 @@ TEST(candidates_are_ranked_on_the_same_batches_without_dropout)
     assert_true(ppl[0] < ppl[search->standings.count - 1]);
     for (int i = 0; i < search->standings.count; i++) {
         m->fixed = space_cell(&m->space, search->entries.items[i]->values);
-        assert_true(i > 0 || cell_equal(&m->fixed, &m->saved));
+        if (i == 0)
+            assert_memory_equal(&m->fixed, &m->saved, sizeof(Cell));
         Evaluation alone = nn_evaluate(&s.run, NN_VALID_SPLIT, 6, 3);
         assert_true(exp(alone.loss) == ppl[i] && alone.examples == 3 * 6 * 5);
         assert_true(i == 0 || ppl[i - 1] <= ppl[i]);
