@@ -404,6 +404,10 @@ static bool conclude(Run *run, Metrics *metrics)
         run->state.last = last;
     if (!scored)
         return false;
+    if (run->selects_in_finish) {
+        run->state.best = *metrics;
+        run->state.best_step = went_back ? run->state.best_step : run->state.step;
+    }
     if (!nn_is_master())
         return true;
     Path root = e->options.export_path ? nn_path("%s", e->options.export_path)

@@ -147,6 +147,8 @@ static void add_best(cJSON *summary, const Run *run)
     const char *name = aim ? aim->name : run->plan.metric;
     cJSON_AddStringToObject(best, "metric", name);
     cJSON_AddBoolToObject(best, "maximize", run->plan.maximize);
+    if (run->selects_in_finish)
+        cJSON_AddTrueToObject(best, "selected_at_end");
     if (!state->best_step)
         return;
     cJSON_AddNumberToObject(best, "value", nn_mean_of(&state->best, name));

@@ -85,15 +85,23 @@ static void record_architecture(Experiment *e, Builder *b)
 static bool loads_shared_weights(const Experiment *e)
 {
     const Settings *saved = &e->saved_options;
-    return e->loads_weights && nn_find_setting(saved, "strategy") &&
+    /* A model's notation may be older than its choices. */
+    return e->loads_weights &&
+           (nn_find_setting(saved, "strategy") || e->model->search->notation.option) &&
            !nn_gives_architecture(e->model, saved);
 }
 
 /* A search gives a network statistics of its own only while it scores that. */
 static bool check_statistics(const Experiment *e)
 {
-    for (int64_t i = 0; !e->may_train && loads_shared_weights(e) && i < e->network.weights.count;
-         i++)
+    if (e->may_train || !loads_shared_weights(e))
+        return true;
+    if (e->model->search->normalizes_by_batch)
+        return nn_bad_input(
+            "%s holds a search's shared weights, which need a norm that one network "
+            "lacks; use `trellis score`, or train this one",
+            nn_public_path(e->saved_directory.text).text);
+    for (int64_t i = 0; i < e->network.weights.count; i++)
         if (nn_slot(e->network.weights.items[i].tensor)->is_buffer)
             return nn_bad_input("%s holds a search's shared weights, whose running statistics are "
                                 "of no one network; use `trellis score`, or train this one",

@@ -145,9 +145,12 @@ static bool write_plot(const ArchitectureSearch *s, const KnownNetworks *front)
 static Buffer training_command(const ArchitectureSearch *s)
 {
     Path job = nn_public_path(nn_job_directory(s->run));
+    /* The options of a run that only selects would select again. */
+    Path trained =
+        s->run->plan.epoch_steps ? job : nn_public_path(s->experiment->saved_directory.text);
     Buffer command = {0};
     nn_appendf(&command, "trellis train --config ");
-    nn_append_shell_word(&command, nn_path("%s/" NN_JOB_CONFIG, job.text).text);
+    nn_append_shell_word(&command, nn_path("%s/" NN_JOB_CONFIG, trained.text).text);
     nn_appendf(&command, " --architecture ");
     nn_append_shell_word(&command, nn_path("%s/" NN_ARCHITECTURE_FILE, job.text).text);
     return command;
@@ -169,14 +172,15 @@ static void warn_of_a_tie(const ArchitectureSearch *s)
 {
     bool all_tie = s->entries.count > 1 && !s->plan->log_probability;
     for (int64_t i = 1; all_tie && i < s->entries.count; i++)
-        all_tie = nn_reward_of(s, s->entries.items[i], NN_QUICK_SCORE) ==
-                  nn_reward_of(s, s->entries.items[0], NN_QUICK_SCORE);
+        all_tie = quality(s, s->entries.items[i]) == quality(s, s->entries.items[0]) &&
+                  nn_reward_of(s, s->entries.items[i], NN_QUICK_SCORE) ==
+                      nn_reward_of(s, s->entries.items[0], NN_QUICK_SCORE);
     if (all_tie)
         nn_warn(
-            "all %ld networks have the same %s, so the cheapest were preferred; train longer%s, "
-            "or monitor another metric",
+            "all %ld networks have the same %s, so the cheapest were preferred; train longer%s%s",
             (long)s->entries.count, metric_name(s).text,
-            nn_quick_score_is_full(s) ? "" : ", raise score_batches");
+            nn_quick_score_is_full(s) ? "" : ", raise score_batches",
+            s->model->metric ? "" : ", or monitor another metric");
 }
 
 /* After a few passes only, it may have been that no network needed the choice. */

@@ -9,7 +9,7 @@ enum { DRAWS_BEFORE_MOVING = 10, MOST_REPEATS = 100, SAVING_SECONDS = 2, REPORTS
 
 KnownNetwork *nn_know_network(ArchitectureSearch *s, const int *values)
 {
-    for (int64_t i = 0; i < s->known.count; i++)
+    for (int64_t i = s->known.count - 1; i >= 0; i--) /* the latest is asked for most */
         if (!memcmp(s->known.items[i]->values, values, (size_t)s->decisions * sizeof *values))
             return s->known.items[i];
     KnownNetwork *network = nn_alloc(1, sizeof *network);
@@ -76,7 +76,8 @@ int nn_enter_draws(ArchitectureSearch *s, int count)
 {
     int *values = nn_copy_architecture(s, NULL), entered = 0;
     count = (int)NN_MIN(count, s->search_candidates - s->entries.count);
-    for (int repeats = 0; nn_ok() && entered < count && repeats < MOST_REPEATS;) {
+    for (int repeats = 0;
+         nn_ok() && !nn_stopping(s->run) && entered < count && repeats < MOST_REPEATS;) {
         nn_draw_candidate(s, values);
         bool is_new = nn_enter_network(s, values);
         entered += is_new;

@@ -185,7 +185,8 @@ static void evaluate(void *self, Run *run, Split split)
 
 static bool find_winner(ArchitectureSearch *s)
 {
-    if (!s->select_every_epoch || !nn_recall_standings(s))
+    s->run->selects_in_finish = !s->select_every_epoch || !nn_recall_standings(s);
+    if (s->run->selects_in_finish)
         return select_and_evaluate(s);
     if (!nn_stopping(s->run) && !nn_data_spec(s->run)->sequence) /* for the report's predictions */
         log_network(s, s->winner->values, NN_VALID_SPLIT);

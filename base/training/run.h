@@ -87,6 +87,7 @@ struct Run {
     bool has_diverged;      /* that is why it failed */
     /* A search's. */
     bool ends_on_last_weights; /* whatever export_weights says */
+    bool selects_in_finish;    /* so its metrics replace the best, which are another network's */
     bool is_unfinished;        /* a signal cut `finish` short */
     bool defers_stop;          /* while a step scores aside */
     Phrase next_step;          /* for the user, once it has finished */

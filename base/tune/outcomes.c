@@ -204,7 +204,9 @@ static char *missing_metric(const Study *s, const cJSON *summary)
 
 static void settle_finished(const Study *s, Trial *trial, const cJSON *summary)
 {
-    Selection selection = s->tuning.selection;
+    /* The epochs of such a search show other networks than its result. */
+    bool selects_at_end = nn_json_get(nn_json_get(summary, "best"), "selected_at_end");
+    Selection selection = selects_at_end ? NN_FINAL_VALUE : s->tuning.selection;
     const cJSON *metrics =
         nn_json_get(summary, selection == NN_LAST_VALUE ? "last_metrics" : "metrics");
     trial->outlook = trial->result =

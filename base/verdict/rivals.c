@@ -1,5 +1,7 @@
 #include "base/verdict/rivals.h"
 
+#include <fnmatch.h>
+
 #include "base/search/search.h"
 #include "base/training/provenance.h"
 
@@ -19,16 +21,35 @@ static bool build_quietly(Experiment *e, const Registry *registry, const Setting
     return built;
 }
 
-bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Settings *search_flags,
-                       const Settings *result_flags)
+/* Rivals are drawn from the result's choices, so those must be the search's, whose options the
+ * result does not depend on. */
+static Settings with_search_options(const Settings *flags, const Experiment *search,
+                                    const Stage *stage)
+{
+    char *config = nn_config_text(search);
+    Settings searched = nn_flags_from_config(config), all = {0};
+    for (int64_t i = 0; i < flags->count; i++)
+        nn_copy_setting(&all, &flags->items[i]);
+    for (int64_t i = 0; stage->ignores && i < searched.count; i++)
+        if (fnmatch(stage->ignores, searched.items[i].name, FNM_EXTMATCH) == 0)
+            nn_copy_setting(&all, &searched.items[i]);
+    nn_free_settings(&searched);
+    free(config);
+    return all;
+}
+
+bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Stage *stage,
+                       const Settings *search_flags, const Settings *result_flags)
 {
     const Registry *registry = pipeline->call->registry;
     *contender = (Contender){.directory = pipeline->directory.text};
-    if (!nn_configure(&contender->search, registry, search_flags, NN_FOR_TRAINING) ||
-        !build_quietly(&contender->result, registry, result_flags))
+    if (!nn_configure(&contender->search, registry, search_flags, NN_FOR_TRAINING))
         return false;
-    contender->parameters = nn_parameter_count(&contender->result.network);
-    return true;
+    Settings flags = with_search_options(result_flags, &contender->search, stage);
+    if (build_quietly(&contender->result, registry, &flags))
+        contender->parameters = nn_parameter_count(&contender->result.network);
+    nn_free_settings(&flags);
+    return nn_ok();
 }
 
 void nn_close_contender(Contender *contender)

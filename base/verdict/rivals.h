@@ -14,8 +14,8 @@ typedef struct {
     int64_t parameters;
 } Contender;
 
-bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Settings *search_flags,
-                       const Settings *result_flags);
+bool nn_open_contender(Contender *contender, const Pipeline *pipeline, const Stage *stage,
+                       const Settings *search_flags, const Settings *result_flags);
 void nn_close_contender(Contender *contender);
 
 /* The contender's options as far as they apply, then the rival's own, then `typed`. */

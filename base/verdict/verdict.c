@@ -173,7 +173,7 @@ static int run_contest(Verdict *v, const Stage *stage, int64_t seed, const Setti
     Contender contender;
     Entrants entrants = {0};
     Buffer design = {0};
-    if (nn_open_contender(&contender, &v->pipeline, search_flags, &flags)) {
+    if (nn_open_contender(&contender, &v->pipeline, stage, search_flags, &flags)) {
         entrants = choose_entrants(v, &contender, seed);
         const Binding *binding = nn_find_option(&contender.result.config, v->contest->design);
         nn_appendf(&design, "%s", *(char **)binding->field);

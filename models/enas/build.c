@@ -63,8 +63,10 @@ static bool open_search(Enas *m, Builder *b, const DataSpec *data)
         return false;
     space_declare(&m->space, b);
     if (m->mode != MODE_TEST) {
-        if (m->dag_path)
-            nn_warn("dag_path: a search does not use it; add --mode single to retrain that cell");
+        if (m->dag_path || m->cell)
+            nn_warn(
+                "%s: a search does not use it; add --mode single to retrain that cell, or --mode test to score it with a search's weights",
+                m->dag_path ? "dag_path" : "cell");
         nn_override_option(b, "dag_path", NULL);
         nn_override_option(b, "cell", NULL);
         return !nn_saved_directory(b) || !nn_exists(saved_cell(b).text) ||

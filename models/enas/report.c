@@ -1,15 +1,27 @@
 /* A run's cell, in the files and under the names that ENAS-pytorch's users know. */
+#include <string.h>
+
 #include "models/enas/latest.h"
 
 enum { TOP_CELLS = 10 };
+
+static bool has_cell(const cJSON *cells, const Cell *cell)
+{
+    const cJSON *item = cells->child;
+    while (item && strcmp(nn_json_text(item, "nodes", ""), cell_text(cell).text) != 0)
+        item = item->next;
+    return item;
+}
 
 static cJSON *ranking_json(const Enas *m, SearchResult result)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "format_version", 1);
     cJSON *cells = cJSON_AddArrayToObject(json, "cells");
-    for (int i = 0; i < NN_MIN(result.ranked, TOP_CELLS); i++) {
+    for (int i = 0; i < result.ranked && cJSON_GetArraySize(cells) < TOP_CELLS; i++) {
         Cell cell = space_cell(&m->space, result.ranking[i].numbers);
+        if (has_cell(cells, &cell)) /* by an activation that is named twice */
+            continue;
         cJSON *item = cJSON_CreateObject();
         cJSON_AddNumberToObject(item, "shared_ppl", result.ranking[i].metric);
         cJSON_AddStringToObject(item, "nodes", cell_text(&cell).text);

@@ -63,6 +63,54 @@ test_any_model_may_select_in_every_epoch_and_set_its_length() {
     holds job/architecture.json '.parameters > 58'
     ok trellis train --job-dir job --max_parameters 58
     holds job/architecture.json '.parameters == 58'
+    holds job/summary.json '.best.value == .metrics.valid_loss'
+}
+
+# Each epoch shows one network, which here is over the budget and better than the result.
+test_the_best_value_of_a_search_is_its_winners() {
+    TRELLIS=$BUILD/tests/searchable_trellis
+    printf '%s\n' 'model: stack' 'threads: 1' 'num_epochs: 2' 'max_parameters: 58' 'search_candidates: 2' >config.yaml
+    echo 'studySpec: {measurementSelectionType: BEST_MEASUREMENT, metrics: [{metricId: valid_loss, goal: MINIMIZE}],
+        parameters: [{parameterId: learning_rate, discreteValueSpec: {values: [0.01]}}]}' >study.yaml
+    ok trellis tune --hptuning study.yaml --job-dir job
+    winner=$(jq .metrics.valid_loss job/1/summary.json)
+    check jq -se "map(.valid_loss | numbers) | min < $winner" job/1/metrics.jsonl
+    holds job/summary.json ".best.value == $winner"
+    holds job/1/summary.json ".best.value == $winner and .best.step == .step"
+}
+
+test_a_saved_search_gives_no_number_under_another_name() {
+    ok trellis train --job-dir job
+    exits 2 trellis eval job --architecture job/architecture.json
+    says "holds a search's shared weights"
+    exits 2 trellis predict job --mode single --text w1
+    ok trellis eval job --cell 'tanh tanh(0) tanh(1)'
+    says 'cell: a search does not use it'
+    exits 2 trellis train --job-dir job --controller_hid 16
+    says 'controller_hid 8 -> 16: these options shape the network'
+}
+
+test_derive_says_how_to_retrain_from_scratch() {
+    ok trellis train --job-dir job
+    ok trellis train --mode derive --load_path job --job-dir derived
+    ok eval "${said##*To train the network that was found: } --job-dir first"
+    ok trellis train --mode single --dag_path derived/best_dag.json --job-dir second
+    same_weights first/export/1 second/export/1
+}
+
+test_the_ranking_has_a_cell_once_and_ties_are_by_perplexity() {
+    ok trellis train --job-dir job --num_blocks 1 --shared_rnn_activations tanh tanh ReLU --derive_num_sample 30 --reward_c 0
+    check test "${said/have the same/}" = "$said"
+    holds job/top_cells.json '.cells | map(.nodes) | sort == ["ReLU", "tanh"]'
+}
+
+test_a_signal_does_not_wait_for_all_candidates_to_be_drawn() {
+    exits 143 timeout --preserve-status -k 30 1 "$TRELLIS" train --job-dir job --num_blocks 12 --derive_num_sample 100000
+}
+
+test_the_verdicts_random_cells_are_of_the_space_that_was_searched() {
+    ok trellis verdict --seeds 1 --num_epochs 1 --batch_size 16 --export_onnx false --search.shared_rnn_activations sigmoid --job-dir job
+    holds job/verdict.json '.groups[1].runs | length == 2 and all(.design | test("tanh|ReLU|identity") | not)'
 }
 
 test_the_tuner_evolves_cells() {

@@ -55,7 +55,7 @@ static const Option options[] = {
     NN_FLOAT(Reinforce, discount, 1,
              "below 1, a decision also earns later ones' rewards, discounted", .max = 1),
     NN_INT(Reinforce, controller_hid, 64, "width of the controller's LSTM; on images, always 64",
-           .min = 1, .max = 1 << 16),
+           .min = 1, .max = 1 << 16, .shapes_network = true),
     NN_FLOAT(Reinforce, tanh_c, 2.5, "bound on its logits; on images, always the authors'",
              .above = true),
     {0},
@@ -291,7 +291,7 @@ static void enter_draws(void *self, ArchitectureSearch *s)
     int *values = nn_alloc((size_t)count * (size_t)s->decisions + 1, sizeof *values);
     if (count)
         draw_without_gradient(self, count, values);
-    for (int64_t i = 0; nn_ok() && i < count; i++) {
+    for (int64_t i = 0; nn_ok() && !nn_stopping(s->run) && i < count; i++) {
         missing += !nn_is_within_budget(s, values + i * s->decisions);
         nn_enter_network(s, values + i * s->decisions);
     }
