@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         # Those of `.ci/run --list`, but for `data`, which needs data sets.
-        part: [test, lint, docs, sanitize, portable, interop, sanitize-jobs, integration]
+        part: [test, lint, docs, sanitize, interop, portable, sanitize-jobs, integration]
     container:
       image: debian:12
       # The tests make network namespaces and need an init to reap detached runs, and MPI shares memory.

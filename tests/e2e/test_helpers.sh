@@ -169,4 +169,18 @@ test_ci_fails_if_it_has_data_and_every_data_test_skips() {
     says "1 passed, 0 failed"
 }
 
+test_lint_in_the_background_fails_ci_and_does_not_outlive_it() {
+    mkdir -p .ci bin
+    cp "$PROJECT/.ci/run" .ci
+    printf '#!/bin/sh\n' | tee scripts/setup.sh >bin/git
+    chmod +x bin/git
+    export PATH=$PWD/bin:$PATH
+    printf 'lint:\n\t@echo untidy; false\ntest-docs:\n\t@:\n' >Makefile
+    exits 2 .ci/run lint docs
+    says untidy
+    printf '%s\n\t%s\n' lint: '@flock held sh -c "touch began; sleep 60"' test-docs: '@until [ -e began ]; do sleep 0.05; done; false' >Makefile
+    exits 2 .ci/run lint docs
+    check flock -w 10 held true
+}
+
 run_tests
