@@ -21,6 +21,7 @@ from scipy.stats import kendalltau
 
 CONFIG = "models/macro_net/ground_truth.yaml"
 DIGITS = {"skip": "0", "k3": "1", "k5": "2"}
+STRATEGIES = ["darts", "enas", "evolution", "random"]
 NO_BUDGET, MEDIAN = "none", "median"
 # DARTS trains all three candidates in each step, so a third of the epochs gives each its updates.
 OWN_OPTIONS = {"darts": ["--num_epochs", "17"]}
@@ -57,6 +58,7 @@ def field_of(table: pandas.DataFrame, max_flops: float, sample_size: int) -> Fie
 class Study:
     trellis: str
     folder: Path
+    strategies: list[str]
     options: list[str]
     fields: dict[str, Field]
 
@@ -98,7 +100,7 @@ class Study:
 
     def search_family(self, family: list[tuple[str, str]], seed: int) -> list[dict[str, Any]]:
         job = self.folder / f"{'-'.join(family[0])}-{seed}"
-        return [self.search(job, strategy, budget, seed) for strategy, budget in family]
+        return [self.search(job, *each, seed) for each in family if each[0] in self.strategies]
 
 
 def print_row(name: str, field: Field, accuracies: list[float], taus: list[float]) -> None:
@@ -115,8 +117,9 @@ def print_table(field: Field, results: list[dict[str, Any]]) -> None:
     table = field.table
     title = f"At most {field.max_flops:,.0f} FLOPs" if field.max_flops else "No budget"
     print(f"\n| {title} | True accuracy, % | Percentile | Kendall's tau |\n|---|---|---|---|")
-    for strategy in sorted({result["strategy"] for result in results}):
-        own = [result for result in results if result["strategy"] == strategy]
+    for strategy in STRATEGIES:
+        if not (own := [result for result in results if result["strategy"] == strategy]):
+            continue
         accuracies = [float(table.accuracy[result["found"]]) for result in own]
         print_row(f"`{strategy}`", field, accuracies, [field.tau(each["scores"]) for each in own])
     largest = float(table.accuracy[table.flops == table.flops.max()].mean())
@@ -129,6 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("trellis")
     parser.add_argument("data", type=Path, help="has cifar10/ and nas/nas_bench_macro.csv")
+    parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES)
     parser.add_argument("--seeds", type=int, default=3, help="from 0 up")
     parser.add_argument("--sample", type=int, default=200, help="networks for Kendall's tau")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="searches at a time")
@@ -149,7 +153,7 @@ def main() -> None:
         sys.exit(f"error: {args.job_dir} has searches with other options; give another --job-dir")
     stamp.write_text(recipe)
 
-    study = Study(args.trellis, args.job_dir, options, fields)
+    study = Study(args.trellis, args.job_dir, args.strategies, options, fields)
     with ThreadPoolExecutor(args.jobs) as pool:
         seeds = range(args.seeds)
         runs = [pool.submit(study.search_family, f, seed) for f in FAMILIES for seed in seeds]
