@@ -124,6 +124,15 @@ test_budgets_are_met_however_tight_or_else_refused_before_training() {
     has timed/front.svg 'latency in ms'
 }
 
+test_a_budget_alone_does_not_narrow_the_controller() {
+    use_stack
+    # The weights stay as they start, so the rewards say little.
+    ok trellis train --strategy enas --job-dir job --max_flops 130 --num_epochs 1 --monitor accuracy --learning_rate 1e-9 \
+        --train_batch_size 512 --controller_max_step 40 --controller_samples 20 --controller_lr 0.01 --log_step 10
+    jq -s 'map(.entropy // empty)' job/metrics.jsonl >entropy.json
+    holds entropy.json 'last > 0.7 * first'
+}
+
 test_costs_are_right_for_a_model_that_reads_its_tensors() {
     use_stack
     for reads in true false; do ok trellis train --job-dir $reads --reads $reads --max_steps 1 --search_candidates 4; done

@@ -162,6 +162,7 @@ typedef struct {
     Outcome *outcomes;
     float *entropies;
     double *earned;
+    bool has_rewards; /* on any rank */
 } Episodes;
 
 /* Logs the network's outcome, and shares it out among its terms. */
@@ -180,7 +181,7 @@ static void credit(const Reinforce *r, const Episodes *e, int network)
 }
 
 /* The ranks' rewards count as that many samples in a row. */
-static void move_baselines(Reinforce *r, const Episodes *e)
+static void move_baselines(Reinforce *r, Episodes *e)
 {
     enum { COUNT, DISTANCE, FIRST_TERM };
     double *sums = nn_alloc(FIRST_TERM + (size_t)e->terms, sizeof *sums);
@@ -193,7 +194,8 @@ static void move_baselines(Reinforce *r, const Episodes *e)
         sums[DISTANCE] += r->has_baseline ? fabs(e->earned[i] - r->baselines[term]) / e->terms : 0;
     }
     nn_average_over_processes(sums, FIRST_TERM + e->terms);
-    if (sums[COUNT] > 0) {
+    e->has_rewards = sums[COUNT] > 0;
+    if (e->has_rewards) {
         double networks = sums[COUNT] * nn_process_group()->computing;
         double decay = r->has_baseline ? pow(r->ema_baseline_decay, networks) : 0;
         for (int term = 0; term < e->terms; term++)
@@ -205,13 +207,17 @@ static void move_baselines(Reinforce *r, const Episodes *e)
     free(sums);
 }
 
-/* A network without a reward counts as worse than usual, and more so the further over the budget.
- */
+/* A network over the budget is left out, which gives the gradient of the mean reward within it; a
+ * penalty would drive the controller far below the limit. Only if none is left do they count as
+ * worse than usual, like one that diverged, and more so the further over they are. */
 static double advantage_at(const Reinforce *r, const Episodes *e, int index)
 {
     if (isfinite(e->earned[index]))
         return e->earned[index] - r->baselines[index / e->count];
-    return -(r->spread > 0 ? r->spread : 1) * (2 + log1p(e->outcomes[index % e->count].excess));
+    double excess = e->outcomes[index % e->count].excess;
+    if (excess > 0 && e->has_rewards)
+        return 0;
+    return -(r->spread > 0 ? r->spread : 1) * (2 + log1p(excess));
 }
 
 /* The sum over the terms of -log probability times the advantage, averaged over the networks. */
