@@ -164,8 +164,10 @@ test_the_reward_is_the_monitored_metric_or_the_models_function() {
 
 test_the_controller_and_the_logits_learn() {
     use_stack
-    ok trellis train --strategy enas --job-dir enas --controller_max_step 60 --controller_lr 0.02 --max_flops 120 --num_epochs 1 --log_step 16
-    check test "$(jq -s 'map(.entropy | numbers) | first - last > 0.5' enas/metrics.jsonl)" = true
+    ok trellis train --strategy enas --job-dir enas --controller_max_step 60 --controller_lr 0.02 --controller_samples 10 \
+        --shared_initial_step 200 --num_epochs 1 --log_step 16
+    jq -s 'map(select(.reward))' enas/metrics.jsonl >updates.json
+    holds updates.json 'last.reward > first.reward + 0.05 and last.entropy < first.entropy / 2'
     ok trellis train --strategy darts --job-dir darts --darts_lr 0.02 --num_epochs 8
     printf '%s\n' 000000000 "$(sed -n 's/^Found.*networks: //p' <<<"$said")" >list
     trellis score darts list 2>/dev/null | jq -s . >scores.json
