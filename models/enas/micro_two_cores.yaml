@@ -1,4 +1,4 @@
-# The micro space, small enough to search and retrain on two cores in under half an hour.
+# The micro space, small enough to search and retrain on two cores.
 model: enas
 network_type: cnn
 cnn_space: micro
